@@ -1,0 +1,1 @@
+"""Likelihood inference in Markov models."""

@@ -1,0 +1,1 @@
+"""Parameters, restrictions, the optimiser and stationary laws, for every kind of model."""

@@ -1,0 +1,31 @@
+"""The errors that users see. Each message names its cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Data, a file or a setting cannot be used."""
+
+
+class FitError(InputError):
+    """The model has no proper maximum on these data."""
+
+
+class LimitError(InputError):
+    """The job is past a stated limit of size."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:
+    """The error for a name that is not among the choices, with the likeliest intended one."""
+    known = [str(choice) for choice in choices]
+    close = get_close_matches(str(name), known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    return InputError(f"Unknown {kind} {name!r}.{hint} The choices are: {listing(known, 30)}.")
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items as text, and how many more there are."""
+    items = list(items)
+    shown = ", ".join(str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most} more"
