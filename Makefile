@@ -1,0 +1,36 @@
+# make              both papers, from download to reports
+# make test         linters, types and tests
+# make pins         rewrite constraints.txt from the newest versions that resolve
+# Options of Snakemake go in ARGS: make ARGS="larvae --dry-run"
+
+PYTHON ?= python3
+CORES ?= all
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: all test lint pins
+
+all: $(INSTALLED)
+	$(BIN)/snakemake --cores $(CORES) $(ARGS)
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/mypy src
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+pins:
+	$(PYTHON) -m venv --clear .venv/pins
+	.venv/pins/bin/pip install --quiet ".[dev]"
+	.venv/pins/bin/pip list --format freeze --exclude markovlab --exclude pip \
+		--exclude setuptools > constraints.txt
+	rm -r .venv/pins

@@ -1,0 +1,30 @@
+# Both papers, or a study of your own. Each section of the config turns on one stage.
+
+from markovlab.pipeline import session
+from markovlab.pipeline.config import read_config
+
+config = read_config(overrides=config)
+
+# What the default target builds. Each stage adds to it.
+DEFAULT = []
+
+
+include: "workflow/rules/common.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        DEFAULT,
+
+
+onstart:
+    session.start()
+
+
+onsuccess:
+    session.report_time()
+
+
+onerror:
+    session.report_errors()

@@ -1,0 +1,60 @@
+"""Fingerprints of code, so that editing a module reruns exactly the rules that import it."""
+
+import ast
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def fingerprint(*scripts: Path) -> str:
+    """A hash of the scripts and of every module of ours that they import, however indirectly."""
+    digests = sorted(hashlib.sha256(path.read_bytes()).digest() for path in dependencies(scripts))
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
+
+
+def dependencies(scripts: Iterable[Path]) -> set[Path]:
+    found: set[Path] = set()
+    waiting = list(scripts)
+    while waiting:
+        path = waiting.pop()
+        if path not in found:
+            found.add(path)
+            waiting += _imports(path)
+    return found
+
+
+@cache
+def _imports(path: Path) -> list[Path]:
+    if path.suffix != ".py":
+        return []
+    return [file for name in _imported_names(path) for file in _files(name)]
+
+
+def _imported_names(path: Path) -> Iterator[str]:
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = (
+                path.parents[node.level - 1].relative_to(PACKAGE.parent).parts if node.level else ()
+            )
+            module = ".".join(filter(None, [*package, node.module]))
+            for alias in node.names:
+                submodule = f"{module}.{alias.name}"
+                yield submodule if _files(submodule) else module
+
+
+def _files(module: str) -> list[Path]:
+    """A module's source. A package counts in full, because it may load its parts lazily."""
+    top, *parts = module.split(".")
+    if top != PACKAGE.name:
+        return []
+    path = PACKAGE.joinpath(*parts)
+    # Compared by name, since a file system that ignores case would take `HMM` for `hmm`.
+    siblings = {entry.name for entry in path.parent.iterdir()} if path.parent.is_dir() else set()
+    if path.name in siblings:
+        return list(path.rglob("*.py"))
+    return [path.with_suffix(".py")] if f"{path.name}.py" in siblings else []

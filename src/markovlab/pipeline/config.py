@@ -1,0 +1,128 @@
+"""Reads the config, checks it against workflow/schemas, and fills in the defaults."""
+
+import copy
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from jsonschema import Draft202012Validator, ValidationError
+
+from markovlab.core.errors import InputError, listing, unknown
+from markovlab.pipeline import ROOT
+
+VERSION = 1
+KINDS = {
+    "string": "text (put it in quotes)",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "array": "a list, such as [a, b]",
+    "object": "a set of `key: value` lines",
+    "null": "empty",
+}
+
+
+def find_config(folder: Path) -> Path | None:
+    """A study keeps its config at the top of its folder, and the papers keep theirs in config/."""
+    paths = folder / "config.yaml", folder / "config" / "config.yaml"
+    return next((path for path in paths if path.is_file()), None)
+
+
+def read_config(overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """The Snakefile's config: the working folder's or else the papers', under `overrides`."""
+    try:
+        return load(find_config(Path()) or ROOT / "config" / "config.yaml", overrides)
+    except InputError as error:
+        sys.exit(f"Error: {error}")
+
+
+def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The checked config. A section that is absent or empty is left out."""
+    try:
+        with path.open("rb") as stream:
+            config = yaml.load(stream, _Loader)
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(config, dict):
+        raise InputError(
+            f"{path} must hold `key: value` lines, starting with `version: {VERSION}`."
+        )
+    config = _without_empty(_merge(config, overrides or {}))
+    if isinstance(config.get("version"), int) and config["version"] > VERSION:
+        raise InputError(f"{path} has version {config['version']}, which needs a newer markovlab.")
+    schema = _schema()
+    errors = list(Draft202012Validator(schema).iter_errors(config))
+    if errors:
+        # A misspelt key also leaves a required one missing, and the spelling is the cause.
+        error = min(errors, key=lambda error: error.validator != "additionalProperties")
+        where = f"{path} or the command line" if overrides else str(path)
+        place = ".".join(map(str, error.absolute_path))
+        raise InputError(f"{where}{f', at {place}' if place else ''}: {_explain(error)}")
+    return _with_defaults(config, schema)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, which would otherwise silently replace the first."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"the key {key.value!r} appears twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _schema() -> dict[str, Any]:
+    """Each file in workflow/schemas describes the top-level key of its name."""
+    files = sorted((ROOT / "workflow" / "schemas").glob("*.yaml"))
+    sections = {path.stem: yaml.safe_load(path.read_bytes()) for path in files}
+    return {"properties": sections, "required": ["version"], "additionalProperties": False}
+
+
+def _explain(error: ValidationError) -> str:
+    schema: Any = error.schema
+    value: Any = error.instance
+    expected: Any = error.validator_value
+    if error.validator == "additionalProperties":
+        key = next(key for key in value if key not in schema["properties"])
+        return str(unknown("key", key, schema["properties"]))
+    if error.validator == "enum":
+        return str(unknown("value", value, expected))
+    if error.validator == "type":
+        kinds = [expected] if isinstance(expected, str) else expected
+        return (
+            f"{value!r} must be {listing(KINDS[kind] for kind in kinds).replace('), ', ') or ')}."
+        )
+    if error.validator == "pattern":
+        return f"{value!r} must be {schema['description']}."
+    return f"{error.message}."
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
+        return over
+    return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
+
+
+def _without_empty(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _without_empty(item) for key, item in value.items() if item is not None}
+    return [_without_empty(item) for item in value] if isinstance(value, list) else value
+
+
+def _with_defaults(value: Any, schema: Any) -> Any:
+    if not isinstance(schema, dict):
+        return value
+    if isinstance(value, list):
+        return [_with_defaults(item, schema.get("items")) for item in value]
+    if isinstance(value, dict):
+        known = schema.get("properties", {})
+        defaults = {key: copy.deepcopy(s["default"]) for key, s in known.items() if "default" in s}
+        items = {**value, **{key: item for key, item in defaults.items() if key not in value}}
+        other = schema.get("additionalProperties")
+        return {key: _with_defaults(item, known.get(key, other)) for key, item in items.items()}
+    return int(value) if schema.get("type") == "integer" and value is not None else value

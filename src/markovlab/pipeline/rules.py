@@ -1,0 +1,62 @@
+"""How a rule calls a step.
+
+    rule sizes:
+        input: chunks=[...]
+        output: sizes=table("lrt_size")
+        log: "results/logs/simulations/sizes.log"
+        params: **step("sizes", levels=config["levels"])
+        shell: RUN
+
+calls `markovlab.steps.sizes.run(chunks=[Path, ...], sizes=Path, levels=...)`. The settings and a
+hash of the step's code are params, so a change to either reruns the rule and nothing else does.
+"""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from markovlab.pipeline import ROOT
+from markovlab.pipeline.code import PACKAGE, fingerprint
+
+# The job goes through a pipe because the paths of a large study overflow a command line.
+RUN = (
+    "printf '%s\\n' {params.files:q} {params.settings:q}"
+    " | {PYTHON:q} -m markovlab.steps {params.step} {log:q} {threads}"
+)
+
+
+def step(name: str, /, uses: Iterable[Path] = (), **settings: Any) -> dict[str, Any]:
+    """The params of a rule. A setting is plain data, or a function of the wildcards."""
+
+    def resolve(wildcards: Any) -> str:
+        return json.dumps({k: v(wildcards) if callable(v) else v for k, v in settings.items()})
+
+    def files(wildcards: Any, input: Any, output: Any) -> str:
+        return json.dumps([dict(input.items()), dict(output.items())])
+
+    code = fingerprint(PACKAGE / "steps" / f"{name}.py", *uses)
+    return {"step": name, "code": code, "settings": resolve, "files": files}
+
+
+def notebooks(*names: str, **parameters: Any) -> dict[str, Any]:
+    """The params of a rule that turns notebooks of reports/, end to end, into its output `page`.
+
+    The rule's named inputs and the `parameters` become the parameters of the notebooks.
+    """
+    sources = [ROOT / "reports" / f"{name}.py" for name in names]
+    template = ROOT / "reports" / "page.html.j2"
+    return step("report", uses=[*sources, template], notebooks=names, **parameters)
+
+
+def table(name: str) -> str:
+    return f"results/tables/{name}.csv"
+
+
+def figure(name: str) -> list[str]:
+    return [f"results/figures/{name}.png", f"results/figures/{name}.pdf"]
+
+
+def published(name: str) -> str:
+    """A table of values as a paper prints them."""
+    return str(ROOT / "data" / "published" / f"{name}.csv")

@@ -1,0 +1,1 @@
+"""One small script per rule: read, call the library, write."""

@@ -1,0 +1,3 @@
+description: The format of the config.
+type: integer
+minimum: 1
