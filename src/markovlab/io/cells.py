@@ -1,0 +1,203 @@
+"""Text files and workbooks as grids of text, before any header or number is interpreted."""
+
+import codecs
+import csv
+import datetime
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from markovlab.core.errors import InputError, unknown
+from markovlab.io import files
+
+HEAD = 200  # rows in which to look for the separator, the header and the decimal mark
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """What a file cannot always say about itself."""
+
+    dayfirst: bool | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    worksheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"The option `decimal` is '.' or ',', not {self.decimal!r}.")
+        try:
+            "".encode(self.encoding)
+        except LookupError:
+            raise InputError(f"Unknown encoding {self.encoding!r}.") from None
+
+    @property
+    def codec(self) -> str:
+        """The encoding, with UTF-8's byte-order mark allowed."""
+        return "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+
+
+class Cells:
+    """Rows of text. `head` has the first few, stripped, and `body` gives the rest by column."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.head = [[cell.strip() for cell in row] for _, row in islice(self.rows(), HEAD)]
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        """Each row with the number that an editor shows for it. Blank lines are not rows."""
+        raise NotImplementedError
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, row {next(islice(self.rows(), row, None))[0]}"
+
+    def body(self, start: int, width: int) -> Iterator[pa.RecordBatch]:
+        """The rows from `start` on, in batches of `width` columns. An empty cell is null."""
+        rows = islice(self.rows(), start, None)
+        while batch := list(islice(rows, 20_000)):
+            for number, row in batch:
+                if len(row) > width and any(cell.strip() for cell in row[width:]):
+                    raise InputError(
+                        f"{self.name}, row {number} has {len(row)} cells, but the header has "
+                        f"{width}. A cell that holds the separator needs quotes."
+                    )
+            columns = islice(zip_longest([""] * width, *(row for _, row in batch)), width)
+            arrays = [pa.array([cell or None for cell in c[1:]], pa.string()) for c in columns]
+            yield pa.record_batch(arrays, names=[str(j) for j in range(width)])
+
+
+class Delimited(Cells):
+    """A text file whose cells are set apart by commas, semicolons, tabs, bars or spaces."""
+
+    def __init__(self, path: Path, dialect: Dialect) -> None:
+        self.path, self.codec = path, dialect.codec
+        lines = [line for line in islice(self._lines(), HEAD) if line.strip()]
+        if any("\0" in line for line in lines):
+            raise files.not_text(path)
+        self.separator = _separator(lines)
+        super().__init__(str(path))
+
+    def _lines(self) -> Iterator[str]:
+        with files.opened(self.path) as stream:
+            text = io.TextIOWrapper(stream, self.codec, newline="")
+            yield from iter(lambda: text.readline(2**26), "")
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        lines = self._lines()
+        if self.separator == " ":
+            lines = (line.strip().replace("\t", " ") for line in lines)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        try:
+            for row in reader:
+                if row:
+                    yield reader.line_num, row
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, row {reader.line_num}: {error}. Is a quote left open above it?"
+            ) from error
+
+    def body(self, start: int, width: int) -> Iterator[pa.RecordBatch]:
+        done = 0
+        if self.separator != " ":
+            try:
+                for batch in self._rectangle(start, width):
+                    yield batch
+                    done += len(batch)
+                return
+            except pa.ArrowInvalid:
+                pass  # Arrow is fast, but takes only rows of one length: go on row by row.
+        yield from super().body(start + done, width)
+
+    def _rectangle(self, start: int, width: int) -> Iterator[pa.RecordBatch]:
+        names = [str(j) for j in range(width)]
+        above = [number for number, _ in islice(self.rows(), start)]
+        with files.opened(self.path) as stream:
+            yield from pyarrow.csv.open_csv(
+                stream,
+                pyarrow.csv.ReadOptions(
+                    column_names=names,
+                    skip_rows=above[-1] if above else 0,
+                    encoding="utf8" if self.codec == "utf-8-sig" else self.codec,
+                    use_threads=False,
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    # A lone "" is how programs write a missing value in a file of one column.
+                    quoted_strings_can_be_null=width > 1,
+                ),
+            )
+
+
+def _separator(lines: list[str]) -> str:
+    """The mark that splits most lines. Commas come last, since they may be decimal marks."""
+    bare = [re.sub(r'"[^"]*"', "q", line).strip("\r\n") for line in lines]
+    data = bare[len(bare) // 2 :]  # below any title
+    numbers = [bool(re.fullmatch(r"\s*[-+]?\d+(,\d+)?([eE][-+]?\d+)?\s*", line)) for line in bare]
+    if True in numbers[1:] and "," not in bare[max(numbers.index(True) - 1, 0)]:
+        return ";"  # one column under its name, perhaps with decimal commas
+    for mark in "\t;|,":
+        if sum(mark in line for line in data) > len(data) / 2:
+            return mark
+    widths = {len(line.split()) for line in data}
+    spaced = len(widths) == 1 and widths != {1} and any(len(b.split()) in widths for b in bare[:1])
+    return " " if spaced else ";"
+
+
+class Worksheet(Cells):
+    """One sheet of a workbook."""
+
+    def __init__(self, name: str, rows: list[list[object]]) -> None:
+        self._rows = rows
+        super().__init__(name)
+
+    def rows(self) -> Iterator[tuple[int, Row]]:
+        return ((i + 1, [_as_text(cell) for cell in row]) for i, row in enumerate(self._rows))
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    if isinstance(cell, datetime.timedelta):
+        return str(cell.total_seconds())
+    return str(cell)
+
+
+def read_cells(path: Path, dialect: Dialect) -> dict[str, Cells]:
+    """The grids in a file: one for text, and one for each sheet of a workbook that is in use."""
+    grids = (
+        _worksheets(path, dialect.worksheet)
+        if files.ending(path) in files.WORKBOOKS
+        else {"": Delimited(path, dialect)}
+    )
+    used: dict[str, Cells] = {name: g for name, g in grids.items() if any(map(any, g.head))}
+    if not used:
+        raise InputError(f"{path} is empty.")
+    return used
+
+
+def _worksheets(path: Path, wanted: str | None) -> dict[str, Cells]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with files.opened(path) as stream:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
+        if wanted is not None and wanted not in book.sheet_names:
+            raise unknown(f"worksheet of {path}:", wanted, book.sheet_names)
+        return {
+            name: Worksheet(
+                f"{path}, sheet {name!r}",
+                list(map(list, book.get_sheet_by_name(name).to_python(skip_empty_area=False))),
+            )
+            for name in (book.sheet_names if wanted is None else [wanted])
+        }
+    except CalamineError as error:
+        raise InputError(f"Cannot read {path} as a workbook: {error}.") from error

@@ -1,0 +1,239 @@
+"""From one or many files to one table, in which every row knows its animal and its recording."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from markovlab.core.errors import InputError, listing
+from markovlab.io import files
+from markovlab.io.numbers import looks_numeric
+from markovlab.io.sheets import ID_NAMES, describe, read_sheet
+from markovlab.io.table import Table, matching
+
+Source = str | Path | Sequence[str | Path] | Mapping[str, str | Path] | pd.DataFrame | None
+TIME_NAMES = (
+    "timestamp", "datetime", "time", "time s", "seconds", "frame", "frame number", "t", "date",
+)  # fmt: skip
+NO_COLUMN = "none"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user named. `None` looks for a usual name, and "none" for nothing."""
+
+    id: str | None = None
+    time: str | None = None
+    covariates: Sequence[str] = ()
+    labels: Sequence[str] = ()
+
+    @property
+    def expected(self) -> list[str]:
+        """The names that mark a header."""
+        named = [self.id, self.time, *self.covariates, *self.labels]
+        return [*filter(None, named), *ID_NAMES, *TIME_NAMES]
+
+
+@dataclass
+class Part:
+    """What one file holds. `ids` says whether they hold everywhere, in the file, or are unsure."""
+
+    rows: pd.DataFrame
+    ids: str = "local"
+    notes: list[str] = field(default_factory=list)
+
+
+def constant(text: str, length: int) -> pd.Categorical:
+    return pd.Categorical.from_codes(np.zeros(length, dtype=np.int8), pd.Index([text], dtype="str"))
+
+
+def read_roles(table: Table, roles: Roles, measured: list[str], also: Iterable[str] = ()) -> Part:
+    """Load a table and convert the columns that say whose row it is, and when."""
+    labels = {name: table.find(name) for name in roles.labels}
+    covariates = {name: table.find(name) for name in roles.covariates}
+
+    def column(given: str | None, usual: Sequence[str], taken: Iterable[str | None]) -> str | None:
+        if given is None:
+            return table.usual(usual, taken)
+        return None if given == NO_COLUMN else table.find(given)
+
+    id = column(roles.id, ID_NAMES, measured)
+    time = column(roles.time, TIME_NAMES, [*measured, id, *labels.values()])
+    segment = table.usual(["segment"], [*measured, id])
+    # A time of day is completed by a date beside it.
+    date = table.usual(["date"], [*measured, id, time]) if time else None
+    used = [id, time, date, segment, *measured, *labels.values(), *covariates.values(), *also]
+    table.load(used, measured)
+
+    rows: dict[str, object] = {"id": table.labels(id)} if id else {}
+    rows["segment"] = (
+        table.labels(segment).codes.astype(np.int32) if segment else np.zeros(len(table), np.int32)
+    )
+    if time:
+        rows["time"] = times = table.times(time)
+        if date and times.dtype.kind == "f" and table.is_dated(time):
+            rows["time"] = table.times(date) + np.rint(times * 1e6).astype("timedelta64[us]")
+    rows |= {name: table.covariate(found) for name, found in covariates.items() if name not in rows}
+    rows |= {name: table.labels(found) for name, found in labels.items() if name not in rows}
+    for role, given, found in (("animal", roles.id, id), ("time", roles.time, time)):
+        if given is None and found:
+            table.notes.append(f"The column {found!r} gives the {role}.")
+    return Part(pd.DataFrame(rows, copy=False), "global" if roles.id else "unsure", table.notes)
+
+
+def gather(
+    source: Source,
+    read: Callable[[Path | pd.DataFrame, Roles], Part],
+    roles: Roles,
+    sheet: str | Path | None,
+    separate: bool,
+    encoding: str,
+) -> pd.DataFrame:
+    """Read every file of `source` or of the sample sheet, and join them.
+
+    The label `file` is the name of each row's file. Notes go in the table's `attrs`.
+    """
+    samples = pd.DataFrame() if sheet is None else read_sheet(sheet, encoding=encoding)
+    extra = [name for name in samples if name not in ("id", "file")]
+    asked = [*roles.labels, *roles.covariates]
+    from_sheet = {name: found[0] for name in asked if (found := matching(extra, name))}
+    own = replace(
+        roles,
+        labels=[name for name in roles.labels if name not in from_sheet and name != "file"],
+        covariates=[name for name in roles.covariates if name not in from_sheet],
+    )
+    entries = _entries(source, samples, sheet)
+    frames, notes, total = [], [], 0
+    owner: dict[str, str] = {}
+    for name, given, item in entries:
+        part = read(item, own)
+        files.check_rows(total := total + len(part.rows), "The input")
+        rows = _identify(part, name, given, separate, len(entries) > 1)
+        for id in rows["id"].cat.categories if part.ids == "unsure" and not given else ():
+            if owner.setdefault(id, name) != name:
+                raise InputError(
+                    f"The id {id!r} is in both {owner[id]} and {name}. If it is one animal, name "
+                    "its column with the option `id`; if ids restart in every file, set `separate`."
+                )
+        if "file" in roles.labels:
+            rows["file"] = constant(name, len(rows))
+        if sheet is not None:
+            said = _sheet_rows(samples, item, rows["id"])
+            facts = describe(rows["id"], said, dict.fromkeys(from_sheet.values()), sheet)
+            rows = rows.assign(**{name: facts[found] for name, found in from_sheet.items()})
+        frames.append(rows)
+        notes += part.notes
+
+    table = _join(frames, [name for name, _, _ in entries])
+    for name in set(roles.covariates) & set(from_sheet) - set(roles.labels):
+        if all(map(looks_numeric, table[name].cat.categories)):
+            table[name] = table[name].astype("str").str.replace(",", ".").astype(float)
+    if sheet is not None and "file" not in samples:
+        absent = samples["id"][~samples["id"].isin(table["id"].cat.categories)]
+        notes += [f"{sheet} lists ids with no data: {listing(absent)}."] if len(absent) else []
+    _split_recordings(table, roles.labels)
+    table.attrs = {**frames[0].attrs, "notes": list(dict.fromkeys(notes))}
+    return table
+
+
+def _entries(
+    source: Source, samples: pd.DataFrame, sheet: str | Path | None
+) -> list[tuple[str, bool, Path | pd.DataFrame]]:
+    """Each input with its name, and whether the user gave that name."""
+    if isinstance(source, pd.DataFrame):
+        return [("1", False, source)]
+    if isinstance(source, Mapping) and source:
+        return [(str(name), True, Path(path)) for name, path in source.items()]
+    paths = files.expand([source] if isinstance(source, str | Path) else source or [])
+    paths = [path for path in paths if sheet is None or not path.samefile(sheet)]
+    if "file" in samples:
+        listed = samples.drop_duplicates("file")
+        names = dict(zip(map(Path, listed["file"]), listed["id"], strict=True))
+        if unlisted := [path for path in paths if path.resolve() not in names]:
+            raise InputError(f"{sheet} has no row for {listing(unlisted)}.")
+        shared = set(map(Path, samples["file"][samples["file"].duplicated()]))
+        return [
+            (files.stem(path), False, path) if path in shared else (names[path], True, path)
+            for path in [path.resolve() for path in paths] or names
+        ]
+    if not paths:
+        raise InputError("No data: name files, or a sample sheet with a column `file`.")
+    return [(n, False, p) for n, p in zip(files.short_names(paths), paths, strict=True)]
+
+
+def _identify(part: Part, name: str, given: bool, separate: bool, several: bool) -> pd.DataFrame:
+    rows = part.rows
+    alone = "id" not in rows or (given and len(rows["id"].cat.categories) == 1)
+    if alone:
+        rows["id"] = constant(name, len(rows))
+    elif separate or (part.ids == "local" and (several or given)):
+        rows["id"] = rows["id"].cat.rename_categories(lambda id: f"{name}/{id}")
+    if "segment" not in rows:
+        rows["segment"] = np.zeros(len(rows), dtype=np.int32)
+    return rows
+
+
+def _sheet_rows(samples: pd.DataFrame, item: Path | pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
+    """The sheet's rows for one file, under the ids that its animals now have."""
+    if "file" not in samples or not isinstance(item, Path):
+        return samples
+    rows = samples[samples["file"] == str(item.resolve())]
+    if len(rows) == 1:  # one row speaks for every animal in the file
+        return rows.loc[rows.index.repeat(len(ids.cat.categories))].assign(id=ids.cat.categories)
+    return pd.concat([rows, rows.assign(id=files.stem(item) + "/" + rows["id"])])
+
+
+def _join(frames: list[pd.DataFrame], names: list[str]) -> pd.DataFrame:
+    first = frames[0]
+    order = list(dict.fromkeys(["id", "segment", *first]))
+    if len(frames) == 1:
+        return first[order]
+    kinds = [{column: dtype.kind for column, dtype in rows.dtypes.items()} for rows in frames]
+    for name, rows, kind in zip(names, frames, kinds, strict=True):
+        if odd := sorted({column for column, _ in kind.items() ^ kinds[0].items()}):
+            raise InputError(
+                f"{names[0]} and {name} cannot be joined: {listing(odd)} is absent from one, "
+                "or is of another kind (numbers, dates or text)."
+            )
+        for unit in first.attrs.keys() & rows.attrs.keys():
+            if first.attrs[unit] != rows.attrs[unit]:
+                raise InputError(
+                    f"{names[0]} has {unit} in {first.attrs[unit]}, but {name} in "
+                    f"{rows.attrs[unit]}. Export them in one unit."
+                )
+    offset = 0
+    for rows in frames:  # no step or transition leads from one file into another
+        rows["segment"] += offset
+        offset = int(rows["segment"].max()) + 1
+    join = {True: union_categoricals, False: np.concatenate}
+    columns = {
+        name: join[first[name].dtype == "category"]([rows[name].values for rows in frames])
+        for name in order
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _split_recordings(table: pd.DataFrame, labels: Sequence[str]) -> None:
+    """An animal's rows under different labels (before and after) are separate recordings."""
+    keys = list(dict.fromkeys(["id", "segment", *labels]))
+    if len(keys) == 2:
+        return
+    if "time" not in table:
+        table["segment"] = _runs(table, keys)
+    else:
+        table["segment"] = table.groupby(keys, sort=False).ngroup().astype(np.int32)
+
+
+def _runs(table: pd.DataFrame, keys: list[str]) -> pd.Series:
+    # With only the order of the rows to go by, every change of label starts a recording.
+    group = table.groupby(keys, sort=False).ngroup()
+    changed = group != group.groupby(table["id"]).shift()
+    return changed.groupby(table["id"]).cumsum().astype(np.int32)
+
+
+def is_tidy(table: pd.DataFrame) -> bool:
+    """Whether a table has the columns and types that `gather` gives it."""
+    return "notes" in table.attrs and "segment" in table and table["id"].dtype == "category"

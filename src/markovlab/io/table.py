@@ -1,0 +1,231 @@
+"""A table with named columns, wherever its header is and whatever file it came from."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from markovlab.core.errors import InputError, listing, unknown
+from markovlab.io import files
+from markovlab.io.cells import Cells, Dialect, Row
+from markovlab.io.numbers import (
+    BadCell,
+    decimal_mark,
+    is_text,
+    looks_numeric,
+    refuse,
+    to_numbers,
+    without_missing,
+)
+from markovlab.io.times import is_dated, to_times
+
+_UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+
+
+def key(name: object) -> str:
+    """A column's name without its letter case, spaces and punctuation."""
+    return re.sub(r"[\s_.:'\"#-]+", "", str(name).casefold())
+
+
+def bare(name: object) -> str:
+    """The key of a name without a unit in brackets."""
+    return key(_UNIT.sub("", str(name)))
+
+
+def matching(columns: Iterable[str], name: str) -> list[str]:
+    """The columns called `name`: exactly, or else loosely, or else apart from a unit."""
+    columns = list(columns)
+    return (
+        [column for column in columns if column == name]
+        or [column for column in columns if key(column) == key(name)]
+        or [column for column in columns if bare(column) == key(name)]
+    )
+
+
+def find_column(columns: Iterable[str], name: str, where: object) -> str:
+    """The one column that `name` means, whatever its letter case."""
+    columns = list(columns)
+    found = matching(columns, name)
+    if len(found) > 1:
+        raise InputError(f"{where} has several columns called {name!r}: {listing(found)}.")
+    if not found:
+        raise InputError(f"{where}: {unknown('column', name, filter(None, columns))}")
+    return found[0]
+
+
+class Table:
+    """Named columns. Choose some with `find` or `usual`, `load` them, then convert each."""
+
+    def __init__(self, name: str, columns: list[str], dialect: Dialect) -> None:
+        self.name, self.columns, self.dialect = name, columns, dialect
+        self.notes: list[str] = []
+        self.units = {c: unit[1] for c in columns if (unit := _UNIT.search(c))}
+        self._likely_decimal: str | None = None
+        self._data: dict[str, pa.ChunkedArray] = {}
+        self._rows = np.arange(0)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def _read(self, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
+        """These columns, and which rows have something in any column of the file."""
+        raise NotImplementedError
+
+    def place(self, row: int) -> str:
+        return f"{self.name}, row {self._rows[row] + 1}"
+
+    def find(self, name: str) -> str:
+        return find_column(self.columns, name, self.name)
+
+    def usual(self, names: Iterable[str], taken: Iterable[str | None] = ()) -> str | None:
+        """The column with the first of these names that the table has, if it is not taken."""
+        free = [column for column in self.columns if column not in set(taken)]
+        found = (find_column(free, name, self.name) for name in names if matching(free, name))
+        return next(found, None)
+
+    def load(self, columns: Iterable[str | None], measured: Iterable[str] = ()) -> None:
+        """Read these columns, skipping empty rows.
+
+        Where the file has only `measured` columns, a row of empty cells is a missing observation.
+        """
+        wanted = list(dict.fromkeys(column for column in columns if column is not None))
+        data, filled = self._read(wanted)
+        if not filled.any():
+            raise InputError(f"{self.name} has no rows of data.")
+        if not filled.all() and set(filter(None, self.columns)) <= set(measured):
+            first, last = np.flatnonzero(filled)[[0, -1]]
+            if empty := np.count_nonzero(~filled[first:last]):
+                self.notes.append(f"{self.name}: rows of empty cells are missing values ({empty}).")
+            filled[first:last] = True
+        self._rows = np.flatnonzero(filled).astype(np.int32)
+        if not filled.all():
+            data = data.filter(filled)
+        self._data = dict(zip(wanted, data.columns, strict=True))
+
+    @contextmanager
+    def checking(self, column: str) -> Iterator[pa.ChunkedArray]:
+        """A loaded column. A bad cell found in it becomes an error that gives its place."""
+        try:
+            yield self._data[column]
+        except BadCell as bad:
+            cell = self._data[column][bad.row].as_py()
+            shown = "an empty cell" if cell is None else repr(str(cell)[:60])
+            raise InputError(
+                f"{self.place(bad.row)}, column {column!r}: {shown} {bad.problem}."
+            ) from None
+
+    def numbers(self, column: str) -> np.ndarray:
+        with self.checking(column) as cells:
+            return to_numbers(cells, self.dialect.decimal, self._likely_decimal)
+
+    def is_dated(self, column: str) -> bool:
+        return is_dated(self._data[column])
+
+    def times(self, column: str) -> np.ndarray:
+        """Numbers or dates, with none missing."""
+        with self.checking(column) as cells:
+            dated = is_dated(cells)
+            times = to_times(cells, self.dialect.dayfirst) if dated else self.numbers(column)
+            refuse(np.isnan(times), "gives no time")
+            return times
+
+    def labels(self, column: str, missing: Iterable[str] | None = None) -> pd.Categorical:
+        """Text as typed. An empty cell is an error unless `missing` lists the marks for one."""
+        with self.checking(column) as cells:
+            coded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
+            names = without_missing(coded.dictionary.cast(pa.string()), missing or [""])
+            codes, categories = pd.factorize(names.to_pandas())
+            codes = codes.astype(np.int32)[coded.indices.to_numpy()]
+            if missing is None:
+                refuse(codes < 0, "names nothing")
+            return pd.Categorical.from_codes(codes, categories)
+
+    def covariate(self, column: str) -> np.ndarray | pd.Categorical:
+        """Numbers where most of the column is numbers, and otherwise categories."""
+        cells = self._data[column]
+        if is_text(cells):
+            sample = without_missing(cells.drop_null()[:1000]).drop_null().to_pylist()
+            if sum(map(looks_numeric, sample)) < len(sample) / 2:
+                return self.labels(column, missing=("", "na", "n/a", "nan", "#n/a"))
+        return self.numbers(column)
+
+
+class Typed(Table):
+    """A DataFrame or a Parquet file, whose columns already have names and types."""
+
+    def __init__(self, source: pd.DataFrame | Path, dialect: Dialect) -> None:
+        self._source = source
+        if isinstance(source, pd.DataFrame):
+            super().__init__("The table", [str(name) for name in source.columns], dialect)
+        else:
+            with self._parquet(source) as file:
+                files.check_rows(file.metadata.num_rows, source)
+                super().__init__(str(source), file.schema_arrow.names, dialect)
+
+    @staticmethod
+    @contextmanager
+    def _parquet(path: Path) -> Iterator["pa.parquet.ParquetFile"]:
+        from pyarrow.parquet import ParquetFile
+
+        with files.opened(path) as stream:
+            try:
+                plain = path.suffix.lower() in files.PARQUET
+                yield ParquetFile(stream if plain else io.BytesIO(stream.read()))
+            except pa.ArrowException as error:
+                raise InputError(f"Cannot read {path} as Parquet: {error}") from error
+
+    def _read(self, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
+        if isinstance(self._source, pd.DataFrame):
+            series = [self._source.iloc[:, self.columns.index(name)] for name in columns]
+            arrays = [pa.array(s.astype("str") if s.dtype == object else s) for s in series]
+        else:
+            with self._parquet(self._source) as file:
+                arrays = file.read(columns).select(columns).columns
+        plain = [a.cast(a.type.value_type) if pa.types.is_dictionary(a.type) else a for a in arrays]
+        data = pa.table(plain, names=columns)
+        return data, np.ones(len(data), dtype=bool)
+
+
+class Grid(Table):
+    """The part of a text file or worksheet from row `start` on, under the given column names."""
+
+    def __init__(self, cells: Cells, columns: Row, start: int, dialect: Dialect) -> None:
+        super().__init__(cells.name, columns, dialect)
+        self._cells, self._start = cells, start
+        self._likely_decimal = decimal_mark(c for row in cells.head[start:][:50] for c in row[:50])
+
+    def place(self, row: int) -> str:
+        return self._cells.place(self._start + int(self._rows[row]))
+
+    def _read(self, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
+        positions = [self.columns.index(column) for column in columns]
+        batches, filled, rows = [], [], 0
+        for batch in self._cells.body(self._start, len(self.columns)):
+            files.check_rows(rows := rows + len(batch), self.name)
+            batches.append(batch.select(positions))
+            filled.append(self._filled(batch))
+        if not batches:
+            return pa.table({}), np.zeros(0, dtype=bool)
+        return pa.Table.from_batches(batches), np.concatenate(filled)
+
+    def _filled(self, batch: pa.RecordBatch) -> np.ndarray:
+        first = pc.utf8_trim_whitespace(batch.column(0))
+        filled = pc.not_equal(first, "").fill_null(False)
+        if batch.num_columns == 1:
+            filled = pc.or_(filled, pc.equal(batch.column(0), "").fill_null(False))
+        if not pc.all(filled).as_py():
+            others = (pc.not_equal(pc.utf8_trim_whitespace(c), "") for c in batch.columns[1:])
+            filled = reduce(pc.or_kleene, others, filled).fill_null(False)
+        # Files that were joined end to end repeat their header.
+        header = pc.equal(first, self.columns[0])
+        if batch.num_columns > 1 and pc.any(header).as_py():
+            header = pc.and_(header, pc.equal(batch.column(1), self.columns[1]))
+            filled = pc.and_not(filled, header.fill_null(False))
+        return np.asarray(filled)

@@ -1,0 +1,91 @@
+"""Output that is complete or absent, and in which users' text stays text."""
+
+import hashlib
+import os
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pandas as pd
+
+from markovlab.core.errors import InputError
+
+# A spreadsheet runs a cell that starts with one of these. The apostrophe that disarms it is in the
+# list too, so that reading can always take exactly one off.
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """Give a temporary path to write to, which takes the place of `path` only on success."""
+    path = Path(path)
+    temporary = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write a table without its index: Parquet or TSV by the file's ending, otherwise CSV.
+
+    In text files, a cell that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    with atomic(path) as temporary:
+        if temporary.suffix.lower() == ".parquet":
+            table.to_parquet(temporary, index=False)
+        else:
+            _map_text(table, _disarm).to_csv(
+                temporary, index=False, sep=_separator(path), lineterminator="\n"
+            )
+
+
+def read_written(path: str | Path, text: Iterable[str] = ("id",)) -> pd.DataFrame:
+    """Read a file of `write_table`. The columns in `text` stay text, even `007` or `NA`."""
+    if Path(path).suffix.lower() == ".parquet":
+        return pd.read_parquet(path)
+    table = pd.read_csv(
+        path,
+        sep=_separator(path),
+        dtype={_disarm(name): "str" for name in text},
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+    )
+    return _map_text(table, lambda cell: cell.removeprefix("'"))
+
+
+def safe_name(text: object) -> str:
+    """A file name for an identifier, distinct from every other's even where case is ignored."""
+    text = str(text)
+    if re.fullmatch(r"[a-z0-9][a-z0-9_]{0,59}", text) and not _WINDOWS_DEVICE.fullmatch(text):
+        return text
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    readable = re.sub(r"[^A-Za-z0-9]+", "_", plain).strip("_")[:60] or "id"
+    return f"{readable}-{hashlib.sha256(text.encode()).hexdigest()[:10]}"
+
+
+def _separator(path: str | Path) -> str:
+    return "\t" if ".tsv" in Path(str(path).lower()).suffixes else ","
+
+
+def _disarm(cell: str) -> str:
+    return f"'{cell}" if cell.startswith("'") or cell.lstrip(" ").startswith(_FORMULA) else cell
+
+
+def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
+    def cell(value: object) -> object:
+        return change(value) if isinstance(value, str) else value
+
+    table = table.copy(deep=False)
+    for name in table.select_dtypes(include=["object", "string", "category"]):
+        table[name] = table[name].map(cell)
+    return table.rename(columns=cell)
