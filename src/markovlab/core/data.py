@@ -1,0 +1,136 @@
+"""Series of several individuals, laid end to end for the compiled code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import union_categoricals
+
+from markovlab.core.errors import listing
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Rows in segments, and segments in individuals. Segments are independent of one another."""
+
+    columns: dict[str, Any]  # NumPy arrays or pandas Categoricals, all of one length
+    bounds: np.ndarray  # segment s holds rows bounds[s] to bounds[s + 1]
+    first_segment: np.ndarray  # individual i holds segments first_segment[i] to [i + 1]
+    ids: tuple[Any, ...] | None = None  # per individual, where the user named them
+    blocks: tuple[Any, ...] | None = None  # per individual: its dish, day or batch
+    interval: float | None = None  # the time between rows, where it is known
+    index: pd.Index | None = None  # the user's label of each row
+    position: np.ndarray | None = None  # each row's place in the input, if they were regrouped
+
+    @classmethod
+    def regular(cls, columns: dict[str, Any], lengths: np.ndarray) -> Data:
+        """One unbroken series for each length."""
+        return cls(columns, offsets(lengths), np.arange(len(lengths) + 1))
+
+    @classmethod
+    def join(cls, parts: Sequence[Data]) -> Data:
+        """The individuals of all the parts, in order."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            {name: _join([part.columns[name] for part in parts]) for name in parts[0].columns},
+            offsets(np.concatenate([np.diff(part.bounds) for part in parts])),
+            offsets(np.concatenate([np.diff(part.first_segment) for part in parts])),
+            _join_labels([part.ids for part in parts]),
+            _join_labels([part.blocks for part in parts]),
+            next((part.interval for part in parts if part.interval is not None), None),
+            _join_index([part.index for part in parts]),
+        )
+
+    @property
+    def rows(self) -> int:
+        return int(self.bounds[-1])
+
+    @property
+    def individuals(self) -> int:
+        return len(self.first_segment) - 1
+
+    @cached_property
+    def first_row(self) -> np.ndarray:
+        """Individual i holds rows first_row[i] to first_row[i + 1]."""
+        return self.bounds[self.first_segment]
+
+    def take(self, individuals: np.ndarray) -> Data:
+        """The chosen individuals, which may repeat."""
+        if np.array_equal(individuals, np.arange(self.individuals)):
+            return self
+        counts = np.diff(self.first_segment)[individuals]
+        segments = ranges(self.first_segment[individuals], counts)
+        lengths = np.diff(self.bounds)[segments]
+        rows = ranges(self.bounds[segments], lengths)
+        return Data(
+            {name: column[rows] for name, column in self.columns.items()},
+            offsets(lengths),
+            offsets(counts),
+            self.ids and tuple(self.ids[i] for i in individuals),
+            self.blocks and tuple(self.blocks[i] for i in individuals),
+            self.interval,
+            None if self.index is None else self.index[rows],
+        )
+
+    def merge_blocks(self) -> Data:
+        """One individual for each block, holding the segments of all its members."""
+        assert self.blocks is not None
+        codes, names = pd.factorize(pd.Index(self.blocks))
+        grouped = self.take(np.argsort(codes, kind="stable"))
+        first = grouped.first_segment[offsets(np.bincount(codes))]
+        return replace(grouped, first_segment=first, ids=tuple(names), blocks=None)
+
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """The sum of a value over the rows of each individual."""
+        kind = np.int64 if values.dtype == bool else None
+        return np.add.reduceat(values, self.first_row[:-1], dtype=kind)
+
+    def locate(self, faulty: np.ndarray) -> str:
+        """Name the rows where `faulty` is true, as the user knows them."""
+        rows = np.flatnonzero(faulty)
+        owners = np.searchsorted(self.first_row, rows, side="right") - 1
+        owner = owners[0]
+        mine = rows[owners == owner]
+        labels = mine - self.first_row[owner] if self.index is None else self.index[mine]
+        text = f"row{'s' if len(mine) > 1 else ''} {listing(labels)}"
+        if self.ids is not None or self.individuals > 1:
+            text += f" of individual {self.ids[owner] if self.ids else owner}"
+        others = len(rows) - len(mine)
+        return f"{text} (and {others} in other individuals)" if others else text
+
+
+def offsets(lengths: np.ndarray) -> np.ndarray:
+    """Where each piece starts when pieces of these lengths lie end to end, and where they stop."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The concatenation of `arange(start, start + length)` for each pair."""
+    ends = np.cumsum(lengths)
+    return np.repeat(starts - ends + lengths, lengths) + np.arange(ends[-1] if len(ends) else 0)
+
+
+def _join(columns: list[Any]) -> Any:
+    if all(isinstance(column, pd.Categorical) for column in columns):
+        return union_categoricals(columns, ignore_order=True)
+    arrays = [np.asarray(column) for column in columns]
+    kinds = {array.dtype.kind for array in arrays}
+    # NumPy would turn numbers, NaN among them, into text when it joins them to text.
+    return np.concatenate(arrays, dtype=object if "U" in kinds and len(kinds) > 1 else None)
+
+
+def _join_labels(parts: list[tuple[Any, ...] | None]) -> tuple[Any, ...] | None:
+    if any(part is None for part in parts):
+        return None
+    return tuple(label for part in parts for label in part or ())
+
+
+def _join_index(parts: list[pd.Index | None]) -> pd.Index | None:
+    known = [part for part in parts if part is not None]
+    return known[0].append(known[1:]) if len(known) == len(parts) else None

@@ -1,0 +1,174 @@
+"""What users pass as data (arrays, lists, mappings, tidy tables) turned into `Data`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.core.data import Data, offsets
+from markovlab.core.errors import InputError, listing, unknown
+
+VALUE = "value"  # the column of a model that names none
+RESERVED = ("id", "segment", "interval", "block", "time")
+SAME_INTERVAL = 1e-3  # relative; frame rates such as 29.97 are rounded differently by trackers
+
+
+def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
+    """Read one series, a list or mapping with one per individual, or a tidy table."""
+    if isinstance(source, Data):
+        return source
+    if isinstance(source, pd.DataFrame):
+        return _from_table(source, columns)
+    if isinstance(source, Mapping):
+        if all(name in source for name in columns):
+            return _from_table(_table(source), columns)
+        parts = [
+            _named(name, _individual(series, columns, name)) for name, series in source.items()
+        ]
+    elif isinstance(source, list | tuple) and source and _is_series(source[0]):
+        parts = [_individual(series, columns, place) for place, series in enumerate(source)]
+    else:
+        return _from_array(source, columns)
+    if not parts:
+        raise InputError("The data are empty: there is no individual.")
+    require_one_interval([part.interval for part in parts])
+    joined = Data.join(parts)
+    if joined.ids is not None and len(set(joined.ids)) < len(joined.ids):
+        repeated = pd.Index(joined.ids)[pd.Index(joined.ids).duplicated()].unique()
+        raise InputError(
+            f"The id {listing(repeated)} names more than one series of a sample. Give each animal "
+            "its own id, or put its series in one table with a `segment` column."
+        )
+    return joined
+
+
+def require_one_interval(intervals: Sequence[float | None]) -> None:
+    known = sorted({interval for interval in intervals if interval is not None})
+    if known and known[-1] > known[0] * (1 + SAME_INTERVAL):
+        raise InputError(
+            f"The series were sampled at different intervals ({listing(f'{x:g}' for x in known)}). "
+            "Transition probabilities depend on the interval, so put them all on one first."
+        )
+
+
+def _is_series(item: Any) -> bool:
+    return not isinstance(item, str | bytes) and (isinstance(item, Mapping) or np.ndim(item) > 0)
+
+
+def _individual(series: Any, columns: Sequence[str], name: Any) -> Data:
+    try:
+        return as_data(series, columns)
+    except InputError as error:
+        raise InputError(f"Individual {name}: {error}") from None
+
+
+def _named(name: Any, part: Data) -> Data:
+    if part.individuals > 1:
+        raise InputError(f"Individual {name} holds {part.individuals} series, not one.")
+    return replace(part, ids=(name,))
+
+
+def _table(columns: Mapping[str, Any]) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(columns)
+    except ValueError as error:
+        raise InputError(f"The columns {listing(columns)} do not form a table: {error}.") from None
+
+
+def _values(series: Any) -> Any:
+    if isinstance(series, str):
+        return np.frombuffer(series.encode("utf-32-le"), dtype="<U1")
+    if isinstance(getattr(series, "dtype", None), pd.CategoricalDtype):
+        return pd.Categorical(series)
+    if isinstance(series, list | tuple):
+        if any(isinstance(item, list | tuple | np.ndarray) for item in series):
+            raise InputError("The data mix single values with series.")
+        series = pd.Series(series)  # keeps None and NaN apart from text
+    if np.ma.isMaskedArray(series):
+        series = pd.DataFrame(series).squeeze(axis=1)
+    return np.asarray(series)
+
+
+def _from_array(source: Any, columns: Sequence[str]) -> Data:
+    values = _values(source)
+    if values.ndim == 0:
+        raise InputError(f"The data must be a series of values, not {type(source).__name__}.")
+    if len(values) == 0:
+        raise InputError("The series is empty.")
+    if values.ndim == 1 and len(columns) == 1:
+        table = {columns[0]: values}
+    elif values.ndim == 2 and values.shape[1] == len(columns):
+        table = dict(zip(columns, values.T, strict=True))
+    else:
+        raise InputError(
+            f"The model reads {len(columns)} column(s) ({listing(columns)}), but the array has "
+            f"shape {values.shape}. Give a table, or a list with one series per individual."
+        )
+    data = Data.regular(table, np.array([len(values)]))
+    return replace(data, index=source.index) if isinstance(source, pd.Series) else data
+
+
+def _column(table: pd.DataFrame, name: str, wanted: Sequence[str]) -> Any:
+    if name in table:
+        return _values(table[name])
+    others = [column for column in table if column not in (*RESERVED, *wanted)]
+    if name != VALUE:
+        raise unknown("column", name, table.columns)
+    if len(others) != 1:
+        raise InputError(
+            f"The table has {len(others)} columns that could hold the values ({listing(others)}). "
+            f"Keep one, call it {VALUE!r}, or name it in the model."
+        )
+    return _values(table[others[0]])
+
+
+def _codes(table: pd.DataFrame, name: str) -> tuple[np.ndarray, pd.Index]:
+    if name not in table:
+        return np.zeros(len(table), dtype=np.int8), pd.Index([None])
+    codes, labels = pd.factorize(table[name])
+    if (codes < 0).any():
+        raise InputError(f"The column {name!r} is empty in row {listing(table.index[codes < 0])}.")
+    return codes, labels
+
+
+def _from_table(table: pd.DataFrame, columns: Sequence[str]) -> Data:
+    if len(table) == 0:
+        raise InputError("The table is empty.")
+    owner, ids = _codes(table, "id")
+    position = None
+    if (np.diff(owner) < 0).any():
+        position = np.argsort(owner, kind="stable")
+        table, owner = table.iloc[position], owner[position]
+    breaks = (np.diff(owner) != 0) | (np.diff(_codes(table, "segment")[0]) != 0)
+    starts = np.concatenate([[0], np.flatnonzero(breaks) + 1])
+    intervals = list(table["interval"].dropna().unique()) if "interval" in table else []
+    require_one_interval(intervals)
+    data = Data(
+        {name: _column(table, name, columns) for name in columns},
+        np.append(starts, len(table)),
+        offsets(np.bincount(owner[starts])),
+        ids=tuple(ids) if "id" in table else None,
+        interval=float(intervals[0]) if intervals else None,
+        index=table.index,
+        position=position,
+    )
+    if "time" in table and not pd.api.types.is_string_dtype(table["time"]):
+        time = table["time"].array
+        backwards = np.append(False, np.asarray(time[1:] <= time[:-1]) & ~breaks)
+        if backwards.any():
+            raise InputError(
+                f"Time does not increase at {data.locate(backwards)}. Sort the rows, and name "
+                "the individuals in a column `id`."
+            )
+    return replace(data, blocks=_blocks(table, data)) if "block" in table else data
+
+
+def _blocks(table: pd.DataFrame, data: Data) -> tuple[Any, ...]:
+    codes, labels = _codes(table, "block")
+    first = codes[data.first_row[:-1]]
+    strays = codes != np.repeat(first, np.diff(data.first_row))
+    if strays.any():
+        raise InputError(f"An individual must lie in one block: see {data.locate(strays)}.")
+    return tuple(labels[first])

@@ -1,0 +1,118 @@
+"""Standard errors and intervals for the quantities that a fit reports."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri, stdtrit
+
+from markovlab.core.derivatives import jacobian
+from markovlab.core.errors import InputError, unknown
+from markovlab.core.likelihood import Likelihood
+from markovlab.core.profile import linked_quantities, profile_limits
+
+METHODS = ("auto", "wald", "profile", "individuals")
+FLAT = 1e-4  # information below this, on the working scale, says nothing about a direction
+WIDE = 1.0  # a standard error on the log or log-odds scale past which Wald limits mislead
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The linear theory of a fit, for each quantity on the scale of its link."""
+
+    linked: np.ndarray  # (q,) estimates
+    se: np.ndarray  # (q,) from the observed information
+    influence: np.ndarray  # (individuals, q): the change when each individual is left out
+    fixed: np.ndarray  # (q,) masks, as are the next two
+    boundary: np.ndarray
+    flat: np.ndarray
+    covariance: np.ndarray  # (d, d), of the working parameters
+
+
+def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray) -> Uncertainty:
+    point, units = theta[None], individuals[None]
+    slopes = jacobian(lambda points: linked_quantities(likelihood, points), point)[0]
+    edge = likelihood.on_boundary(point, units)[0]
+    information = likelihood.information(point, units)[0]
+    values, vectors = np.linalg.eigh(information)
+    known = values > FLAT
+    covariance = (vectors[:, known] / values[known]) @ vectors[:, known].T
+    size = np.abs(slopes).max(axis=1, initial=0.0)
+    scores = likelihood.evaluate(np.tile(theta, (len(individuals), 1)), individuals[:, None])[1]
+    share = likelihood.observed[individuals] / likelihood.count(individuals)
+    influence = (scores - share[:, None] * scores.sum(axis=0)) @ covariance @ slopes.T
+    linked = linked_quantities(likelihood, point)[0]
+    boundary = np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > 0.01 * size
+    return Uncertainty(
+        linked,
+        np.sqrt(np.einsum("qi,ij,qj->q", slopes, covariance, slopes).clip(0)),
+        influence / np.maximum(1 - share, 1e-12)[:, None],
+        fixed=size == 0,
+        boundary=boundary,
+        flat=(np.linalg.norm(slopes @ vectors[:, ~known], axis=1) > 0.01 * size) & ~boundary,
+        covariance=covariance,
+    )
+
+
+def summarise(
+    likelihood: Likelihood,
+    theta: np.ndarray,
+    individuals: np.ndarray,
+    level: float = 0.95,
+    method: str = "auto",
+) -> pd.DataFrame:
+    """Estimates, standard errors and intervals; `note` says how each interval was made.
+
+    "individuals" treats the individual as the unit: a one-step jackknife, with Student's t.
+    "auto" takes it when there are several. Otherwise it takes "wald", on the scale of each
+    link, and "profile" for the quantities that are near a boundary.
+    """
+    if method not in METHODS:
+        raise unknown("interval method", method, METHODS)
+    if not 0 < level < 1:
+        raise InputError(f"The level must lie between 0 and 1, not {level}.")
+    count = int((likelihood.observed[individuals] > 0).sum())
+    if method == "individuals" and count < 2:
+        raise InputError("Intervals from the differences between individuals need at least two.")
+    between = count > 1 and method in ("auto", "individuals")
+    quantities = likelihood.quantities(theta[None])
+    links = [link for _, link in quantities.values()]
+    theory = uncertainty(likelihood, theta, individuals)
+    se, quantile = theory.se, ndtri((1 + level) / 2)
+    reach = quantile * se
+    if between:
+        spread = np.sqrt((theory.influence**2).sum(axis=0) * (count - 1) / count)
+        # A few individuals can agree by chance, but never better than their own data allow.
+        reach = np.maximum(reach, stdtrit(count - 1, (1 + level) / 2) * spread)
+        se = np.maximum(se, spread)
+    limits = theory.linked[:, None] + np.outer(reach, [-1, 1])
+
+    bounded = np.array([np.isfinite(link.low) for link in links])
+    unknown_se = theory.boundary | theory.flat
+    limits[unknown_se] = [-np.inf, np.inf]
+    profiled = np.full(len(links), method == "profile")
+    if method == "auto":
+        profiled = theory.boundary | (bounded & (theory.se > WIDE) & (not between))
+    profiled &= ~theory.fixed
+    if profiled.any():
+        which = np.flatnonzero(profiled)
+        scale = np.where(unknown_se, 1.0, theory.se.clip(1e-12, None))
+        scale = np.where(bounded, np.minimum(scale, 1.0), scale)
+        limits[which] = profile_limits(
+            likelihood, theta, individuals, which, scale[which], quantile
+        )
+
+    rows = {}
+    for q, (name, (values, link)) in enumerate(quantities.items()):
+        lower, upper = np.where(np.isinf(limits[q]), [link.low, link.high], link.inverse(limits[q]))
+        down, up = link.inverse(theory.linked[q] + 1e-4 * se[q] * np.array([-1.0, 1.0]))
+        slope = 1.0 if not bounded[q] else (up - down) / max(2e-4 * se[q], 1e-300)
+        note = "profile" if profiled[q] else "individuals" if between else "wald"
+        if unknown_se[q]:
+            note += ", on the boundary" if theory.boundary[q] else ", not identified"
+        error = np.nan if unknown_se[q] else slope * se[q]
+        rows[name] = (values[0], error, lower, upper, note)
+        if theory.fixed[q] and not unknown_se[q]:
+            rows[name] = (values[0], 0.0, values[0], values[0], "fixed")
+    table = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="parameter"))
+    return table.set_axis(["estimate", "se", "lower", "upper", "note"], axis=1)

@@ -1,0 +1,184 @@
+"""BFGS for many small problems at once.
+
+Every member of a batch has its own point, metric and step length, and leaves when it is done.
+So one call of the objective serves them all, and no member's path depends on another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+
+# Takes points (k, d) and the k members they belong to. Returns values (k,) and gradients (k, d).
+Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+TOLERANCE = 1e-9  # the rise that the quadratic model still predicts at convergence
+LONGEST_STEP = 2.0  # in any coordinate: a longer one can land on a plateau of the log-odds
+RUNNING, CONVERGED, STALLED, DIVERGED = 0, 1, 2, 3
+
+
+@dataclass
+class Optimum:
+    """The end of each member's climb. One that diverged has the value -inf."""
+
+    theta: np.ndarray  # (batch, d)
+    value: np.ndarray  # (batch,)
+    converged: np.ndarray  # (batch,)
+
+    def __getitem__(self, members: np.ndarray | slice) -> Optimum:
+        return Optimum(self.theta[members], self.value[members], self.converged[members])
+
+    def best_of(self, starts: int, penalty: np.ndarray | float = 0.0) -> Optimum:
+        """The highest of each run of `starts` members, preferring the converged in a near tie."""
+        merit = (self.value + 1e-6 * self.converged - penalty).reshape(-1, starts)
+        return self[merit.argmax(axis=1) + starts * np.arange(len(merit))]
+
+    def improve(self, members: np.ndarray, other: Optimum) -> None:
+        """Take `other`'s result for each of `members` where it is no lower."""
+        better = other.value >= self.value[members]
+        self.put(members[better], other[better])
+
+    def put(self, members: np.ndarray, other: Optimum) -> None:
+        self.theta[members] = other.theta
+        self.value[members] = other.value
+        self.converged[members] = other.converged
+
+
+def maximise(
+    objective: Objective,
+    start: np.ndarray,
+    metric: np.ndarray,
+    *,
+    limits: np.ndarray | None = None,
+    tolerance: float = TOLERANCE,
+) -> Optimum:
+    """Climb from each row of `start`.
+
+    `metric` approximates the inverse of minus the Hessian: (d, d) for all, or (batch, d, d).
+    A member that climbs out of `limits`, (2, d), has diverged: it is heading for a spike.
+    """
+    x = np.array(start, dtype=float, order="C")
+    batch, size = x.shape
+    metric = np.array(np.broadcast_to(metric, (batch, size, size)), dtype=float, order="C")
+    limits = np.array([[-np.inf] * size, [np.inf] * size]) if limits is None else limits
+    value, gradient = np.full(batch, -np.inf), np.zeros_like(x)
+    step, status = np.zeros_like(x), np.zeros(batch, dtype=np.int8)
+    members, trial = np.arange(batch), x.copy()
+    for _ in range(300 + 30 * size):
+        if len(members) == 0:
+            break
+        found, slope = objective(trial, members)
+        members, trial = _advance(
+            members, np.ascontiguousarray(found), np.ascontiguousarray(slope),
+            x, value, gradient, metric, step, status, limits, tolerance,
+        )  # fmt: skip
+    value[status == DIVERGED] = -np.inf
+    return Optimum(x, value, status == CONVERGED)
+
+
+@njit(cache=True, error_model="numpy")
+def _advance(
+    members: np.ndarray,
+    found: np.ndarray,
+    slope: np.ndarray,
+    x: np.ndarray,
+    value: np.ndarray,
+    gradient: np.ndarray,
+    metric: np.ndarray,
+    step: np.ndarray,
+    status: np.ndarray,
+    limits: np.ndarray,
+    tolerance: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Accept or shorten each member's step. Returns who goes on, and their next trial points."""
+    size = x.shape[1]
+    running, trial = np.empty_like(members), np.empty_like(slope)
+    change, image = np.empty(size), np.empty(size)
+    count = 0
+    for k, b in enumerate(members):
+        promised, check = 0.0, found[k]
+        for i in range(size):
+            promised += gradient[b, i] * step[b, i]
+            check += slope[k, i]
+        rise = found[k] - value[b] if np.isfinite(check) else -np.inf
+        small = max(tolerance, 1e-14 * abs(found[k]))  # rounding hides less in a long series
+        if rise >= 1e-4 * promised:
+            for i in range(size):
+                x[b, i] += step[b, i]
+                change[i] = gradient[b, i] - slope[k, i]
+                gradient[b, i] = slope[k, i]
+                if not limits[0, i] <= x[b, i] <= limits[1, i]:
+                    status[b] = DIVERGED
+            if value[b] > -np.inf:
+                _update(metric, step, b, change, image)
+            value[b] = found[k]
+            predicted = _aim(metric, gradient, step, b)
+            # A metric that is too small predicts too little, so the last rise must be slight too.
+            settled = predicted < small and (rise < 1e3 * small or predicted < 1e-3 * small)
+            if settled and status[b] == RUNNING:
+                status[b] = CONVERGED
+        elif value[b] == -np.inf:
+            status[b] = DIVERGED
+        elif not promised > 1e-2 * max(tolerance, 1e-14 * abs(value[b])):
+            noise = max(1e-5, 1e-12 * abs(value[b]))
+            status[b] = CONVERGED if _aim(metric, gradient, step, b) < noise else STALLED
+        else:
+            # Go to the top of the parabola through what is known of this line.
+            shrink = min(0.5, max(0.1, 0.5 * promised / (promised - rise)))
+            for i in range(size):
+                step[b, i] *= shrink
+        if status[b] == RUNNING:
+            running[count] = b
+            for i in range(size):
+                trial[count, i] = x[b, i] + step[b, i]
+            count += 1
+    return running[:count], trial[:count]
+
+
+@njit(error_model="numpy", inline="always")
+def _update(
+    metric: np.ndarray, step: np.ndarray, b: int, change: np.ndarray, image: np.ndarray
+) -> None:
+    """The BFGS update of member b's metric, given the fall in the gradient along its step."""
+    size = len(change)
+    curvature, spread = 0.0, 0.0
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += metric[b, i, j] * change[j]
+        image[i] = total
+        curvature += step[b, i] * change[i]
+        spread += total * change[i]
+    if not curvature > 1e-10 * spread or not curvature > 1e-300:
+        # The surface bends upward here, so stride further.
+        for i in range(size):
+            for j in range(size):
+                metric[b, i, j] *= 2.0
+        return
+    weight = 1.0 + spread / curvature
+    for i in range(size):
+        along, across = step[b, i] / curvature, image[i] / curvature
+        for j in range(size):
+            metric[b, i, j] += along * (weight * step[b, j] - image[j]) - across * step[b, j]
+
+
+@njit(error_model="numpy", inline="always")
+def _aim(metric: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> float:
+    """Set member b's next step, and return the rise that the full step would give."""
+    size = step.shape[1]
+    predicted, longest = 0.0, LONGEST_STEP
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += metric[b, i, j] * gradient[b, j]
+        step[b, i] = total
+        predicted += 0.5 * total * gradient[b, i]
+        longest = max(longest, abs(total))
+    # Rounding can cost a nearly singular metric its sign; the step must still go uphill.
+    scale = LONGEST_STEP / longest if predicted >= 0 else -LONGEST_STEP / longest
+    for i in range(size):
+        step[b, i] *= scale
+    return abs(predicted)
