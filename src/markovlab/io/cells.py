@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import pyarrow as pa
@@ -57,6 +57,11 @@ class Cells:
     def place(self, row: int) -> str:
         return f"{self.name}, row {next(islice(self.rows(), row, None))[0]}"
 
+    def rectangle(self, start: int, width: int, numeric: list[int]) -> Iterator[pa.RecordBatch]:
+        """A faster `body`, with the `numeric` columns as floats, that takes only rows of one
+        length and numbers as programs write them. Anything else raises `pyarrow.ArrowInvalid`."""
+        return self.body(start, width)
+
     def body(self, start: int, width: int) -> Iterator[pa.RecordBatch]:
         """The rows from `start` on, in batches of `width` columns. An empty cell is null."""
         rows = islice(self.rows(), start, None)
@@ -92,49 +97,47 @@ class Delimited(Cells):
         lines = self._lines()
         if self.separator == " ":
             lines = (line.strip().replace("\t", " ") for line in lines)
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+        # The added blank line comes out as an empty row, unless an open quote swallows it.
+        reader = csv.reader(chain(lines, ["\n"]), delimiter=self.separator, skipinitialspace=True)
+        row: Row = []
+        number = end = 0
         try:
             for row in reader:
+                number, end = end + 1, reader.line_num
                 if row:
-                    yield reader.line_num, row
+                    yield number, row
         except csv.Error as error:
-            raise InputError(
-                f"{self.path}, row {reader.line_num}: {error}. Is a quote left open above it?"
-            ) from error
+            raise InputError(f"{self.path}, row {end + 1}: {error}. Is a quote open?") from error
+        if row:
+            raise InputError(f"{self.path}, row {number}: a quote is opened and never closed.")
 
-    def body(self, start: int, width: int) -> Iterator[pa.RecordBatch]:
-        done = 0
-        if self.separator != " ":
-            try:
-                for batch in self._rectangle(start, width):
-                    yield batch
-                    done += len(batch)
-                return
-            except pa.ArrowInvalid:
-                pass  # Arrow is fast, but takes only rows of one length: go on row by row.
-        yield from super().body(start + done, width)
-
-    def _rectangle(self, start: int, width: int) -> Iterator[pa.RecordBatch]:
-        names = [str(j) for j in range(width)]
+    def rectangle(self, start: int, width: int, numeric: list[int]) -> Iterator[pa.RecordBatch]:
+        if self.separator == " ":
+            raise pa.ArrowInvalid("runs of spaces")
+        types = {str(j): pa.float64() if j in numeric else pa.string() for j in range(width)}
         above = [number for number, _ in islice(self.rows(), start)]
         with files.opened(self.path) as stream:
-            yield from pyarrow.csv.open_csv(
+            batches = pyarrow.csv.open_csv(
                 stream,
                 pyarrow.csv.ReadOptions(
-                    column_names=names,
+                    column_names=list(types),
                     skip_rows=above[-1] if above else 0,
                     encoding="utf8" if self.codec == "utf-8-sig" else self.codec,
                     use_threads=False,
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=self.separator),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
+                    column_types=types,
                     null_values=[""],
                     strings_can_be_null=True,
                     # A lone "" is how programs write a missing value in a file of one column.
                     quoted_strings_can_be_null=width > 1,
                 ),
             )
+            for batch in batches:
+                if len(batch) and "\n" in str(batch.columns[-1][-1]):
+                    raise pa.ArrowInvalid("a quote may be left open")
+                yield batch
 
 
 def _separator(lines: list[str]) -> str:

@@ -57,11 +57,12 @@ def to_numbers(column: pa.ChunkedArray, stated: str | None, likely: str | None) 
         plain = _plain(column) if (stated or likely) != "," else None
         column = _respell(column, stated, likely) if plain is None else plain
     try:
-        values = pc.cast(column, pa.float64(), safe=False).to_numpy()
+        chunks = pc.cast(column, pa.float64(), safe=False).chunks
     except pa.ArrowException:
         raise BadCell(0, "is not a number") from None
+    values = np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks])
     refuse(np.isinf(values), "is infinite")
-    return np.asarray(values)
+    return values
 
 
 def _plain(text: pa.ChunkedArray) -> pa.ChunkedArray | None:

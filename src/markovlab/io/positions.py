@@ -167,7 +167,7 @@ class _Reader:
         if movebank and roles.id is None:
             usual = ("individual-local-identifier", "individual id", "tag-local-identifier")
             roles = replace(roles, id=table.usual(usual))
-        part = read_roles(table, roles, [x, y], also=filter(None, [visible]))
+        part = read_roles(table, roles, [x, y], text=filter(None, [visible]))
         east, north = table.numbers(x), table.numbers(y)
         if visible and (hidden := table.numbers(visible) == 0).any():
             east = np.where(hidden, np.nan, east)

@@ -50,8 +50,11 @@ def constant(text: str, length: int) -> pd.Categorical:
     return pd.Categorical.from_codes(np.zeros(length, dtype=np.int8), pd.Index([text], dtype="str"))
 
 
-def read_roles(table: Table, roles: Roles, measured: list[str], also: Iterable[str] = ()) -> Part:
-    """Load a table and convert the columns that say whose row it is, and when."""
+def read_roles(table: Table, roles: Roles, measured: list[str], text: Iterable[str] = ()) -> Part:
+    """Load a table and convert the columns that say whose row it is, and when.
+
+    The `measured` columns are loaded too, as are those that must stay `text`.
+    """
     labels = {name: table.find(name) for name in roles.labels}
     covariates = {name: table.find(name) for name in roles.covariates}
 
@@ -65,8 +68,8 @@ def read_roles(table: Table, roles: Roles, measured: list[str], also: Iterable[s
     segment = table.usual(["segment"], [*measured, id])
     # A time of day is completed by a date beside it.
     date = table.usual(["date"], [*measured, id, time]) if time else None
-    used = [id, time, date, segment, *measured, *labels.values(), *covariates.values(), *also]
-    table.load(used, measured)
+    names = [id, date, segment, *labels.values(), *text]
+    table.load(names, [time, *measured, *covariates.values()], measured)
 
     rows: dict[str, object] = {"id": table.labels(id)} if id else {}
     rows["segment"] = (

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError, listing
-from markovlab.io.clock import Prepared, align, count_by_animal
+from markovlab.io.clock import Prepared, align, seconds
 from markovlab.io.positions import read_positions
 from markovlab.io.sources import is_tidy
 
-_BLOCK = 2**16  # rows at a time, so that the intermediate arrays stay in the processor's cache
+_BLOCK = 2**13  # rows at a time, so that the intermediate arrays stay in the processor's cache
 
 
 def to_steps(
@@ -35,42 +35,57 @@ def to_steps(
         positions = read_positions(positions)
     geographic = "longitude" in positions and "x" not in positions
     measured = ["longitude", "latitude"] if geographic else ["x", "y"]
-    present = positions[measured].notna().all(axis=1).to_numpy()
-    aligned = align(positions, measured, present, interval, tolerance, max_gap)
+    lost = np.isnan(positions[measured[0]].to_numpy()) | np.isnan(positions[measured[1]].to_numpy())
+    aligned = align(positions, measured, ~lost, interval, tolerance, max_gap)
+    rows = aligned.table
 
-    x, y = (aligned.table[name].to_numpy() for name in measured)
-    lost = np.isnan(x) | np.isnan(y)
-    x, y = (np.where(lost, np.nan, axis) if lost.any() else axis for axis in (x, y))
-    step, angle = np.full(len(x), np.nan), np.full(len(x), np.nan)
-    for start in range(0, len(x) - 1, _BLOCK):
-        low, high = max(start - 1, 0), min(start + _BLOCK, len(x) - 1)
-        length, leaving, arriving = (_geodesic if geographic else _planar)(
-            x[low : high + 1], y[low : high + 1]
-        )
-        length[np.isnan(aligned.elapsed[low:high])] = np.nan
-        step[low:high] = length * scale
-        turn = leaving[1:] - arriving[:-1]
-        turn -= 2 * np.pi * np.ceil((turn - np.pi) / (2 * np.pi))  # into (-pi, pi]
-        angle[low + 1 : high] = np.where((length[1:] > 0) & (length[:-1] > 0), turn, np.nan)
-
-    if not geographic and scale != 1:
-        x, y = x * scale, y * scale
-    speed = np.divide(step, aligned.elapsed, out=aligned.elapsed)
-    made = {"x": x, "y": y, "step": step, "speed": speed, "angle": angle}
-    columns = {name: aligned.table[name] for name in ("id", "segment", "interval", "time")} | made
-    columns |= {n: aligned.table[n] for n in aligned.table if n not in [*columns, *measured]}
-    table = pd.DataFrame(columns, copy=False)
+    x, y = (rows[name] for name in measured)
+    if (x.isna() != y.isna()).any():
+        x, y = x.where(y.notna()), y.where(x.notna())
+    step, angle = _measure(x.to_numpy(), y.to_numpy(), aligned.ends, geographic)
     units = {name: unit for name, unit in positions.attrs.items() if name in ("time", "length")}
-    table.attrs = units if scale == 1 else {k: v for k, v in units.items() if k != "length"}
+    if scale != 1:
+        step *= scale
+        x, y = (x, y) if geographic else (x * scale, y * scale)
+        units.pop("length", None)
+    speed = step / rows["interval"].iloc[0]
+    for stretch in aligned.irregular:
+        elapsed = np.diff(seconds(rows["time"].to_numpy()[stretch]), append=np.nan)
+        speed[stretch] = step[stretch] / elapsed
+
+    made = {"x": x, "y": y, "step": step, "speed": speed, "angle": angle}
+    if clash := [name for name in made if name in rows and name not in measured]:
+        raise InputError(f"Rename the column {clash[0]!r}: the steps have one of that name.")
+    columns = {name: rows[name] for name in ("id", "segment", "interval", "time")} | made
+    columns |= {name: rows[name] for name in rows if name not in [*columns, *measured]}
+    table = pd.DataFrame(columns, copy=False)
+    table.attrs = units
     report = aligned.report.rename(columns={"missing": "missing_positions"}).assign(
-        positions=count_by_animal(table, ~lost),
-        steps=count_by_animal(table, ~np.isnan(step)),
-        zero_steps=count_by_animal(table, step == 0),
-        angles=count_by_animal(table, ~np.isnan(angle)),
+        positions=aligned.count(x.notna().to_numpy()),
+        steps=aligned.count(step >= 0),
+        zero_steps=aligned.count(step == 0),
+        angles=aligned.count(np.isfinite(angle)),
     )
     if len(idle := report["id"][report["steps"] == 0]):
         aligned.notes.append(f"No two positions lie one interval apart for {listing(idle)}.")
     return Prepared(table, report, tuple(aligned.notes))
+
+
+def _measure(
+    x: np.ndarray, y: np.ndarray, ends: np.ndarray, geographic: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The step from each position and the turn at it. No step leaves the rows `ends`."""
+    step, angle = np.empty(len(x)), np.empty(len(x))
+    for start in range(0, len(x) - 1, _BLOCK):
+        low, high = max(start - 1, 0), min(start + _BLOCK, len(x) - 1)
+        block = slice(low, high + 1)
+        length, leaving, arriving = (_geodesic if geographic else _planar)(x[block], y[block])
+        turn = leaving[1:] - arriving[:-1]
+        turn -= 2 * np.pi * np.ceil((turn - np.pi) / (2 * np.pi))  # into (-pi, pi]
+        turn[(length[1:] == 0) | (length[:-1] == 0)] = np.nan
+        step[low:high], angle[low + 1 : high] = length, turn
+    step[ends] = angle[ends] = angle[(ends + 1) % len(x)] = np.nan
+    return step, angle
 
 
 def _planar(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -3,8 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import reduce
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +25,7 @@ from markovlab.io.numbers import (
 )
 from markovlab.io.times import is_dated, to_times
 
+_PLAIN = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?|nan|NaN)?")
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
@@ -69,12 +69,12 @@ class Table:
         self.units = {c: unit[1] for c in columns if (unit := _UNIT.search(c))}
         self._likely_decimal: str | None = None
         self._data: dict[str, pa.ChunkedArray] = {}
-        self._rows = np.arange(0)
+        self._rows: range | np.ndarray = range(0)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def _read(self, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
+    def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
         """These columns, and which rows have something in any column of the file."""
         raise NotImplementedError
 
@@ -90,13 +90,20 @@ class Table:
         found = (find_column(free, name, self.name) for name in names if matching(free, name))
         return next(found, None)
 
-    def load(self, columns: Iterable[str | None], measured: Iterable[str] = ()) -> None:
-        """Read these columns, skipping empty rows.
+    def load(
+        self,
+        text: Iterable[str | None],
+        numeric: Iterable[str | None] = (),
+        measured: Iterable[str] = (),
+    ) -> None:
+        """Read columns, skipping empty rows. It saves time to say which are likely `numeric`.
 
         Where the file has only `measured` columns, a row of empty cells is a missing observation.
         """
-        wanted = list(dict.fromkeys(column for column in columns if column is not None))
-        data, filled = self._read(wanted)
+        texts = [column for column in text if column is not None]
+        numbers = [column for column in numeric if column is not None and column not in texts]
+        wanted = list(dict.fromkeys(texts + numbers))
+        data, filled = self._read(wanted, numbers)
         if not filled.any():
             raise InputError(f"{self.name} has no rows of data.")
         if not filled.all() and set(filter(None, self.columns)) <= set(measured):
@@ -104,9 +111,9 @@ class Table:
             if empty := np.count_nonzero(~filled[first:last]):
                 self.notes.append(f"{self.name}: rows of empty cells are missing values ({empty}).")
             filled[first:last] = True
-        self._rows = np.flatnonzero(filled).astype(np.int32)
+        self._rows = range(len(filled))
         if not filled.all():
-            data = data.filter(filled)
+            self._rows, data = np.flatnonzero(filled), data.filter(filled)
         self._data = dict(zip(wanted, data.columns, strict=True))
 
     @contextmanager
@@ -139,10 +146,11 @@ class Table:
     def labels(self, column: str, missing: Iterable[str] | None = None) -> pd.Categorical:
         """Text as typed. An empty cell is an error unless `missing` lists the marks for one."""
         with self.checking(column) as cells:
-            coded = pc.dictionary_encode(cells, null_encoding="encode").combine_chunks()
-            names = without_missing(coded.dictionary.cast(pa.string()), missing or [""])
-            codes, categories = pd.factorize(names.to_pandas())
-            codes = codes.astype(np.int32)[coded.indices.to_numpy()]
+            coded = pc.dictionary_encode(cells, null_encoding="encode").chunks
+            names = without_missing(coded[-1].dictionary.cast(pa.string()), missing or [""])
+            recode, categories = pd.factorize(names.to_pandas())
+            recode = recode.astype(np.min_scalar_type(-len(recode) - 1))
+            codes = np.concatenate([recode[chunk.indices.to_numpy()] for chunk in coded])
             if missing is None:
                 refuse(codes < 0, "names nothing")
             return pd.Categorical.from_codes(codes, categories)
@@ -181,7 +189,7 @@ class Typed(Table):
             except pa.ArrowException as error:
                 raise InputError(f"Cannot read {path} as Parquet: {error}") from error
 
-    def _read(self, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
+    def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
         if isinstance(self._source, pd.DataFrame):
             series = [self._source.iloc[:, self.columns.index(name)] for name in columns]
             arrays = [pa.array(s.astype("str") if s.dtype == object else s) for s in series]
@@ -204,10 +212,26 @@ class Grid(Table):
     def place(self, row: int) -> str:
         return self._cells.place(self._start + int(self._rows[row]))
 
-    def _read(self, columns: list[str]) -> tuple[pa.Table, np.ndarray]:
+    def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
+        cells, shape = self._cells, (self._start, len(self.columns))
+        plain = (self.dialect.decimal or self._likely_decimal) != "," and len(self.columns) > 1
+        sample = [row for row in cells.head[self._start :] if len(row) == len(self.columns)]
+        floats = [
+            j
+            for j in map(self.columns.index, numeric if plain else ())
+            if all(_PLAIN.fullmatch(row[j]) for row in sample)
+        ]
+        for guess in [floats, []] if floats else [[]]:
+            with suppress(pa.ArrowInvalid):
+                return self._collect(cells.rectangle(*shape, guess), columns)
+        return self._collect(cells.body(*shape), columns)
+
+    def _collect(
+        self, source: Iterator[pa.RecordBatch], columns: list[str]
+    ) -> tuple[pa.Table, np.ndarray]:
         positions = [self.columns.index(column) for column in columns]
         batches, filled, rows = [], [], 0
-        for batch in self._cells.body(self._start, len(self.columns)):
+        for batch in source:
             files.check_rows(rows := rows + len(batch), self.name)
             batches.append(batch.select(positions))
             filled.append(self._filled(batch))
@@ -216,16 +240,14 @@ class Grid(Table):
         return pa.Table.from_batches(batches), np.concatenate(filled)
 
     def _filled(self, batch: pa.RecordBatch) -> np.ndarray:
-        first = pc.utf8_trim_whitespace(batch.column(0))
-        filled = pc.not_equal(first, "").fill_null(False)
-        if batch.num_columns == 1:
-            filled = pc.or_(filled, pc.equal(batch.column(0), "").fill_null(False))
-        if not pc.all(filled).as_py():
-            others = (pc.not_equal(pc.utf8_trim_whitespace(c), "") for c in batch.columns[1:])
-            filled = reduce(pc.or_kleene, others, filled).fill_null(False)
-        # Files that were joined end to end repeat their header.
-        header = pc.equal(first, self.columns[0])
-        if batch.num_columns > 1 and pc.any(header).as_py():
-            header = pc.and_(header, pc.equal(batch.column(1), self.columns[1]))
-            filled = pc.and_not(filled, header.fill_null(False))
-        return np.asarray(filled)
+        """Which rows hold data: not empty rows, nor the headers of files joined end to end."""
+        filled = np.zeros(len(batch), dtype=bool)
+        for column in batch.columns:
+            blank = pc.utf8_is_space(column) if is_text(column) else column.is_null()
+            filled |= ~np.asarray(blank.fill_null(True))
+            if filled.all():
+                break
+        if batch.num_columns > 1 and all(map(is_text, batch.columns)):
+            same = map(pc.equal, batch.columns[:2], self.columns)
+            filled &= ~np.asarray(pc.and_(*same).fill_null(False))
+        return filled

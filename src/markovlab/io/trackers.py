@@ -88,7 +88,7 @@ def deeplabcut(cells: Cells, pose: Pose, dialect: Dialect) -> Part:
         for animal, part, _ in tracked
         if part == point
     }
-    table.load([names[0], *(name for three in columns.values() for name in three)])
+    table.load([], [names[0], *(name for three in columns.values() for name in three)])
     tracks = {
         animal: (pose.trusted(table.numbers(x), table.numbers(score)), table.numbers(y))
         for animal, (x, y, score) in columns.items()
@@ -133,7 +133,7 @@ def idtracker(cells: Cells, dialect: Dialect) -> Part:
     columns = {number: (table.find(f"x{number}"), table.find(f"y{number}")) for number in numbers}
     measured = [name for pair in columns.values() for name in pair]
     time = table.usual(TIME_NAMES)
-    table.load([time, *measured], measured)
+    table.load([], [time, *measured], measured)
     tracks = {number: (table.numbers(x), table.numbers(y)) for number, (x, y) in columns.items()}
     times = table.times(time) if time else np.arange(len(table), dtype=float)
     unit = "s" if time and "frame" not in key(time) else "frames"
@@ -154,7 +154,7 @@ def fimtrack(cells: Cells, dialect: Dialect) -> Part:
         raise InputError(f"{cells.name} lacks FIMTrack's header `larva(0)`, `larva(1)`, ...")
     table = Grid(cells, ["feature", *header[1:]], start, dialect)
     larvae = [table.find(name) for name in header[1:] if name]
-    table.load(["feature", *larvae])
+    table.load(["feature"], larvae)
     feature = pd.Series(table.labels("feature")).astype("str").str.lower()
     axis, frame = feature.str.extract(r"^mom_([xy])\((\d+)\)$").to_numpy(na_value="").T
     is_x, is_y = axis == "x", axis == "y"
@@ -177,7 +177,7 @@ def schleyer(cells: Cells, dialect: Dialect) -> Part:
         raise InputError(f"{cells.name} lacks the {SCHLEYER_COLUMNS} columns of a Schleyer track.")
     table = Grid(cells, [str(j + 1) for j in range(len(cells.head[start]))], start, dialect)
     frame, x, y, collision = "1", "70", "71", "78"
-    table.load([frame, x, y, collision])
+    table.load([], [frame, x, y, collision])
     flag = table.numbers(collision)
     track = np.where(flag == 0, table.numbers(x), np.nan), table.numbers(y)
     part = _stack(table.times(frame) / 16, {"": track}, "s", ["Collisions are missing positions."])

@@ -11,7 +11,7 @@ import pandas as pd
 from markovlab.core.errors import InputError, listing
 from markovlab.io import files
 from markovlab.io.cells import Dialect
-from markovlab.io.clock import Prepared, align, count_by_animal
+from markovlab.io.clock import Prepared, align
 from markovlab.io.header import open_table
 from markovlab.io.sheets import ID_NAMES
 from markovlab.io.sources import TIME_NAMES, Part, Roles, Source, gather, read_roles
@@ -63,7 +63,7 @@ def read_values(
         expected = [*roles.expected, *(name or "value" for name in streams.values())]
         table = open_table(item, expected, options)
         found = {s: table.find(c) if c else _only_column(table, roles) for s, c in streams.items()}
-        part = read_roles(table, roles, list(found.values()))
+        part = read_roles(table, roles, list(found.values()), [found[stream] for stream in text])
         for stream, column in found.items():
             part.rows[stream] = (
                 table.labels(column, _MISSING_SYMBOLS) if stream in text else table.numbers(column)
@@ -80,7 +80,7 @@ def read_values(
     present = table[list(streams)].notna().any(axis=1).to_numpy()
     aligned = align(table, list(streams), present, interval, tolerance, max_gap)
     observed = aligned.table[list(streams)].notna().any(axis=1).to_numpy()
-    report = aligned.report.assign(values=count_by_animal(aligned.table, observed))
+    report = aligned.report.assign(values=aligned.count(observed))
     return Prepared(aligned.table, report, tuple(aligned.notes))
 
 
