@@ -11,6 +11,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from markovlab.core.errors import InputError, unknown
@@ -45,6 +46,8 @@ class Dialect:
 
 class Cells:
     """Rows of text. `head` has the first few, stripped, and `body` gives the rest by column."""
+
+    separator = ""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -94,7 +97,7 @@ class Delimited(Cells):
             yield from iter(lambda: text.readline(2**26), "")
 
     def rows(self) -> Iterator[tuple[int, Row]]:
-        lines = self._lines()
+        lines = (line if line.strip() else "\n" for line in self._lines())
         if self.separator == " ":
             lines = (line.strip().replace("\t", " ") for line in lines)
         # The added blank line comes out as an empty row, unless an open quote swallows it.
@@ -137,6 +140,8 @@ class Delimited(Cells):
             for batch in batches:
                 if len(batch) and "\n" in str(batch.columns[-1][-1]):
                     raise pa.ArrowInvalid("a quote may be left open")
+                if width == 1 and pc.any(pc.utf8_is_space(batch.column(0))).as_py():
+                    raise pa.ArrowInvalid("a line of spaces is a blank line")
                 yield batch
 
 
@@ -192,7 +197,9 @@ def _worksheets(path: Path, wanted: str | None) -> dict[str, Cells]:
 
     try:
         with files.opened(path) as stream:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
+            book = CalamineWorkbook.from_filelike(
+                io.BytesIO(stream.read()), load_merged_cells=False
+            )
         if wanted is not None and wanted not in book.sheet_names:
             raise unknown(f"worksheet of {path}:", wanted, book.sheet_names)
         return {

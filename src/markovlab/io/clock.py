@@ -61,11 +61,8 @@ def align(
         raise InputError(f"The option `tolerance` lies between 0 and 0.5, not at {tolerance}.")
     if max_gap < 1:
         raise InputError(f"The option `max_gap` must be at least 1, not {max_gap}.")
-    untimed = "time" not in table or table.attrs.get("time") == "frames"
-    if untimed and isinstance(interval, str) and interval.strip()[-1:].isalpha():
-        raise InputError(
-            f"The interval {interval!r} needs real times: give the option `time` or `fps`."
-        )
+    if interval is not None:
+        interval = to_interval(interval, table.attrs.get("time", "s") if "time" in table else None)
     ids = table["id"].cat.categories
     groups = _groups(table)
     if "time" not in table:
@@ -75,7 +72,7 @@ def align(
         table = table.assign(time=numbered)
     clock = table["time"].to_numpy()
     recordings = list(_recordings(table, groups, present))
-    length = _common_spacing(recordings, ids) if interval is None else to_interval(interval)
+    length = _common_spacing(recordings, ids) if interval is None else interval
 
     counts = np.zeros((len(ids), 6), dtype=np.int64)
     sources, ends, irregular, total = [], [], {}, 0
@@ -108,6 +105,7 @@ def align(
 
     names = ["rows", "duplicates", "missing", "unused", "gaps", "segments"]
     report = pd.DataFrame({"id": ids, **dict(zip(names, counts.T, strict=True))})
+    report = report[report["rows"] > 0].reset_index(drop=True)
     segment_ends = np.concatenate(ends)
     numbers = np.concatenate([np.arange(1, n + 1, dtype=np.int32) for n in report["segments"]])
     columns = _take(table, np.concatenate(sources), measured, length)

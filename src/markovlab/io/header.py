@@ -13,6 +13,9 @@ from markovlab.io.cells import Cells, Dialect, Row, read_cells
 from markovlab.io.numbers import MISSING, looks_numeric
 from markovlab.io.table import Grid, Table, Typed, bare, key
 
+# What stands where a number should, and so must not be passed over as a name or a unit.
+_SPOILT = re.compile(r"^#[A-Z]|^[-+]?inf(inity)?$|(^|^[a-z]+ |^[<>~] ?)\W?\d(?!/[a-z])")
+
 
 def under_header(cells: Cells, expected: Sequence[str], dialect: Dialect) -> Grid:
     """The table in a grid, below any titles. `expected` names help to find its header."""
@@ -24,7 +27,8 @@ def under_header(cells: Cells, expected: Sequence[str], dialect: Dialect) -> Gri
     columns = head[at]
     below = [i for i in range(at + 1, len(head)) if any(head[i])]
     numbered = [head[i][0] for i in below] == [str(n + 1) for n in range(len(below))]
-    if below and numbered and all(len(head[i]) == len(columns) + 1 and head[i][-1] for i in below):
+    wider = all(len(head[i]) == len(columns) + 1 for i in below)
+    if numbered and wider and any(head[i][-1] for i in below):
         columns = ["", *columns]  # R writes row numbers, and no header for them
     if not below or not _is_units(head[below[0]], [head[i] for i in below[1:]]):
         return Grid(cells, columns, at + 1, dialect)
@@ -54,7 +58,7 @@ def _header_row(head: list[Row], expected: Sequence[str]) -> int:
     scores = [_names_found(row, expected) for row in head[: min(numeric + 1, 100)]]
     if max(scores):
         return max(range(len(scores)), key=lambda i: (scores[i], sizes[i] > 1, -i))
-    above = [i for i in range(numeric) if sizes[i]]
+    above = [i for i in range(numeric) if sizes[i] and not _SPOILT.search(head[i][0])]
     if usual and usual[0][0] == 1 and numeric < len(head) and above:
         return above[-1]  # with one column, a title is as wide as the header
     if full[0] and sizes[full[0] - 1] == sizes[full[0]] - 1 and not head[full[0] - 1][0]:
@@ -67,9 +71,10 @@ def _is_units(row: Row, below: list[Row]) -> bool:
     words = False
     for j, cell in enumerate(row):
         if cell.lower() in MISSING:
+            words |= cell == "-" and set(row) <= {"", "-"}
             continue
         column = [other[j] for other in below[:50] if j < len(other) and other[j]]
-        if cell in column or re.match(r"[-+−.,]?\d(?!/[a-z])", cell):
+        if cell in column or _SPOILT.search(cell):
             return False
         words |= sum(map(looks_numeric, column)) > len(column) / 2
     return words

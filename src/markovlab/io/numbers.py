@@ -12,6 +12,7 @@ MISSING = ("", "na", "n/a", "nan", "-nan", "null", "none", "-", "–", "—", ".
 _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _ANY_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?")
+DOUBTFUL = "?"  # a file with semicolons, in which nothing shows the decimal mark
 _OTHER = {".": ",", ",": "."}
 
 
@@ -52,9 +53,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 def to_numbers(column: pa.ChunkedArray, stated: str | None, likely: str | None) -> np.ndarray:
     """Floats, with NaN for missing. The decimal mark is `stated` by the user, or else shown by
-    the column, or else `likely` from the rest of the file."""
+    the column, or else `likely` from the rest of the file, which may be `DOUBTFUL`."""
     if is_text(column):
-        plain = _plain(column) if (stated or likely) != "," else None
+        plain = _plain(column) if (stated or likely) in (".", None) else None
         column = _respell(column, stated, likely) if plain is None else plain
     try:
         chunks = pc.cast(column, pa.float64(), safe=False).chunks
@@ -91,6 +92,18 @@ def _proven(text: pa.ChunkedArray) -> list[str]:
     return [mark for mark in ".," if proves(mark)]
 
 
+def _refuse_ambiguous(text: pa.ChunkedArray, likely: str | None) -> None:
+    """Stop at 1,234 or 1.234 unless the file makes one reading much the likelier."""
+    marks = {",": "[.]", ".": None}.get(likely or "", ",")
+    if likely == DOUBTFUL and pc.any(pc.match_substring_regex(text, r"^[-+]?\d+$")).as_py():
+        marks = "[.,]"
+    if marks:
+        refuse(
+            pc.match_substring_regex(text, rf"^[-+]?\d+{marks}\d{{3}}$"),
+            "could have a decimal mark or a thousands mark: set the option `decimal`",
+        )
+
+
 def _respell(text: pa.ChunkedArray, stated: str | None, likely: str | None) -> pa.ChunkedArray:
     text = pc.utf8_lower(without_missing(text))
     text = pc.replace_substring(text, "−", "-")
@@ -98,13 +111,9 @@ def _respell(text: pa.ChunkedArray, stated: str | None, likely: str | None) -> p
     for word, digit in _TRUTH.items():
         text = pc.if_else(pc.equal(text, word), digit, text)
     proven = [] if stated else _proven(text)
-    mark = stated or (proven[0] if len(proven) == 1 else likely)
-    if mark is None and not proven:
-        refuse(
-            pc.match_substring_regex(text, r"^[-+]?\d+,\d{3}$"),
-            "could have a decimal comma or a thousands comma: set the option `decimal`",
-        )
-    mark = mark or "."
+    if not stated and not proven:
+        _refuse_ambiguous(text, likely)
+    mark = stated or (proven[0] if len(proven) == 1 else "," if likely == "," else ".")
     other = _OTHER[mark]
     refuse(
         pc.and_not(

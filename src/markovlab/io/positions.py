@@ -85,13 +85,12 @@ class _Reader:
     def read(self, source: Path | pd.DataFrame, roles: Roles) -> Part:
         part = self._by_format(source, roles)
         rows = part.rows
-        if absent := [name for name in (*roles.labels, *roles.covariates) if name not in rows]:
-            raise InputError(f"{source} has no column {listing(absent)}. Use a sample sheet.")
         if self.fps is not None:
             if "time" not in rows:
                 within = rows.groupby("id").cumcount() if "id" in rows else np.arange(len(rows))
                 rows["time"] = np.asarray(within, dtype=float)
-            if rows["time"].dtype.kind != "f" or (rows["time"] % 1 != 0).any():
+            timed = rows["time"].dtype.kind != "f" or rows.attrs.get("time") == "s"
+            if timed or (rows["time"] % 1 != 0).any():
                 raise InputError(f"The times in {source} are not frames, so `fps` does not apply.")
             rows["time"] /= self.fps
             rows.attrs["time"] = "s"
@@ -126,7 +125,7 @@ class _Reader:
         labels = trackers.first_cells(cells)
         if "numberofheaderlines" in labels:
             return "ethovision"
-        if "bodyparts" in labels and "coords" in labels:
+        if "bodyparts" in labels or "coords" in labels:
             return "deeplabcut"
         if self.x is not None:
             return "table"

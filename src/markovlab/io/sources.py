@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,19 @@ from markovlab.core.errors import InputError, listing
 from markovlab.io import files
 from markovlab.io.numbers import looks_numeric
 from markovlab.io.sheets import ID_NAMES, describe, read_sheet
-from markovlab.io.table import Table, matching
+from markovlab.io.table import NoColumn, Table, key, matching
 
-Source = str | Path | Sequence[str | Path] | Mapping[str, str | Path] | pd.DataFrame | None
+Source: TypeAlias = (
+    str | Path | Sequence[str | Path] | Mapping[str, str | Path] | pd.DataFrame | None
+)
 TIME_NAMES = (
     "timestamp", "datetime", "time", "time s", "seconds", "frame", "frame number", "t", "date",
 )  # fmt: skip
+_TIME_UNITS = {
+    **dict.fromkeys(("s", "sec", "seconds", "times"), "s"),
+    **dict.fromkeys(("frame", "frames", "framenumber"), "frames"),
+    **{unit: unit for unit in ("ms", "min", "h")},
+}
 NO_COLUMN = "none"
 
 
@@ -46,6 +54,14 @@ class Part:
     notes: list[str] = field(default_factory=list)
 
 
+def _require(part: Part, roles: Roles, where: object) -> Part:
+    """Trackers' files and FASTA have no further columns to keep."""
+    for name in (*roles.labels, *roles.covariates):
+        if name not in part.rows:
+            raise NoColumn(f"{where} has no column {name!r}. Give it in a sample sheet.", name)
+    return part
+
+
 def constant(text: str, length: int) -> pd.Categorical:
     return pd.Categorical.from_codes(np.zeros(length, dtype=np.int8), pd.Index([text], dtype="str"))
 
@@ -66,7 +82,6 @@ def read_roles(table: Table, roles: Roles, measured: list[str], text: Iterable[s
     id = column(roles.id, ID_NAMES, measured)
     time = column(roles.time, TIME_NAMES, [*measured, id, *labels.values()])
     segment = table.usual(["segment"], [*measured, id])
-    # A time of day is completed by a date beside it.
     date = table.usual(["date"], [*measured, id, time]) if time else None
     names = [id, date, segment, *labels.values(), *text]
     table.load(names, [time, *measured, *covariates.values()], measured)
@@ -76,15 +91,22 @@ def read_roles(table: Table, roles: Roles, measured: list[str], text: Iterable[s
         table.labels(segment).codes.astype(np.int32) if segment else np.zeros(len(table), np.int32)
     )
     if time:
-        rows["time"] = times = table.times(time)
-        if date and times.dtype.kind == "f" and table.is_dated(time):
-            rows["time"] = table.times(date) + np.rint(times * 1e6).astype("timedelta64[us]")
+        rows["time"] = times = table.times(time, date)
     rows |= {name: table.covariate(found) for name, found in covariates.items() if name not in rows}
     rows |= {name: table.labels(found) for name, found in labels.items() if name not in rows}
     for role, given, found in (("animal", roles.id, id), ("time", roles.time, time)):
         if given is None and found:
             table.notes.append(f"The column {found!r} gives the {role}.")
-    return Part(pd.DataFrame(rows, copy=False), "global" if roles.id else "unsure", table.notes)
+    part = Part(pd.DataFrame(rows, copy=False), "global" if roles.id else "unsure", table.notes)
+    if time and (unit := _time_unit(table, time, times)):
+        part.rows.attrs["time"] = unit
+    return part
+
+
+def _time_unit(table: Table, column: str, times: np.ndarray) -> str:
+    if times.dtype.kind == "M" or table.is_dated(column):
+        return "s"
+    return _TIME_UNITS.get(key(table.units.get(column, column)), "")
 
 
 def gather(
@@ -112,7 +134,15 @@ def gather(
     frames, notes, total = [], [], 0
     owner: dict[str, str] = {}
     for name, given, item in entries:
-        part = read(item, own)
+        try:
+            part = _require(read(item, own), own, item)
+        except NoColumn as error:
+            if sheet is None or error.name not in asked:
+                raise
+            raise InputError(
+                f"The data and {sheet} have no column {error.name!r}. "
+                f"The sheet has: {listing(samples, 30)}."
+            ) from None
         files.check_rows(total := total + len(part.rows), "The input")
         rows = _identify(part, name, given, separate, len(entries) > 1)
         for id in rows["id"].cat.categories if part.ids == "unsure" and not given else ():
@@ -137,6 +167,10 @@ def gather(
     if sheet is not None and "file" not in samples:
         absent = samples["id"][~samples["id"].isin(table["id"].cat.categories)]
         notes += [f"{sheet} lists ids with no data: {listing(absent)}."] if len(absent) else []
+    for name in roles.labels:  # they are kept apart, since AA and Aa may be two genotypes
+        names = table[name].cat.categories
+        if len(alike := names[names.str.casefold().duplicated(keep=False)]):
+            notes.append(f"Labels of {name!r} differ only in letter case: {listing(alike)}.")
     _split_recordings(table, roles.labels)
     table.attrs = {**frames[0].attrs, "notes": list(dict.fromkeys(notes))}
     return table
@@ -186,6 +220,10 @@ def _sheet_rows(samples: pd.DataFrame, item: Path | pd.DataFrame, ids: pd.Series
     rows = samples[samples["file"] == str(item.resolve())]
     if len(rows) == 1:  # one row speaks for every animal in the file
         return rows.loc[rows.index.repeat(len(ids.cat.categories))].assign(id=ids.cat.categories)
+    if rows["id"].nunique() > 1 and list(ids.cat.categories) == [files.stem(item)]:
+        raise InputError(
+            f"The sample sheet names {item} for {listing(rows['id'])}, but it holds one animal."
+        )
     return pd.concat([rows, rows.assign(id=files.stem(item) + "/" + rows["id"])])
 
 

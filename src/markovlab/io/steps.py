@@ -33,6 +33,8 @@ def to_steps(
         raise InputError(f"The option `scale` must be positive, not {scale}.")
     if not is_tidy(positions):
         positions = read_positions(positions)
+    if positions.empty:
+        raise InputError("The table of positions has no rows.")
     geographic = "longitude" in positions and "x" not in positions
     measured = ["longitude", "latitude"] if geographic else ["x", "y"]
     lost = np.isnan(positions[measured[0]].to_numpy()) | np.isnan(positions[measured[1]].to_numpy())

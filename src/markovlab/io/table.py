@@ -15,6 +15,7 @@ from markovlab.core.errors import InputError, listing, unknown
 from markovlab.io import files
 from markovlab.io.cells import Cells, Dialect, Row
 from markovlab.io.numbers import (
+    DOUBTFUL,
     BadCell,
     decimal_mark,
     is_text,
@@ -23,10 +24,19 @@ from markovlab.io.numbers import (
     to_numbers,
     without_missing,
 )
-from markovlab.io.times import is_dated, to_times
+from markovlab.io.times import from_serial, is_dated, refuse_midnight, to_times
 
 _PLAIN = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?|nan|NaN)?")
+_TOTALS = ("total", "totals", "sum", "grandtotal")
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+
+
+class NoColumn(InputError):
+    """A file lacks the column `name`."""
+
+    def __init__(self, message: str, name: str = "") -> None:
+        super().__init__(message)
+        self.name = name
 
 
 def key(name: object) -> str:
@@ -56,7 +66,7 @@ def find_column(columns: Iterable[str], name: str, where: object) -> str:
     if len(found) > 1:
         raise InputError(f"{where} has several columns called {name!r}: {listing(found)}.")
     if not found:
-        raise InputError(f"{where}: {unknown('column', name, filter(None, columns))}")
+        raise NoColumn(f"{where}: {unknown('column', name, filter(None, columns))}", name)
     return found[0]
 
 
@@ -135,12 +145,23 @@ class Table:
     def is_dated(self, column: str) -> bool:
         return is_dated(self._data[column])
 
-    def times(self, column: str) -> np.ndarray:
-        """Numbers or dates, with none missing."""
+    def times(self, column: str, date: str | None = None) -> np.ndarray:
+        """Numbers or dates, with none missing. The column `date` completes a time of day."""
         with self.checking(column) as cells:
-            dated = is_dated(cells)
-            times = to_times(cells, self.dialect.dayfirst) if dated else self.numbers(column)
+            if is_dated(cells):
+                times, guessed = to_times(cells, self.dialect.dayfirst)
+                if guessed:
+                    self.notes.append(
+                        f"Dates in {column!r} are read day first; either order gives these steps."
+                    )
+            else:
+                times = self.numbers(column)
+                times = from_serial(times) if key(column) in ("date", "datetime") else times
             refuse(np.isnan(times), "gives no time")
+            if times.dtype.kind == "f" and is_dated(cells):
+                if date and (days := self.times(date)).dtype.kind == "M":
+                    return days + np.rint(times * 1e6).astype("timedelta64[us]")
+                refuse_midnight(times)
             return times
 
     def labels(self, column: str, missing: Iterable[str] | None = None) -> pd.Categorical:
@@ -148,7 +169,9 @@ class Table:
         with self.checking(column) as cells:
             coded = pc.dictionary_encode(cells, null_encoding="encode").chunks
             names = without_missing(coded[-1].dictionary.cast(pa.string()), missing or [""])
-            recode, categories = pd.factorize(names.to_pandas())
+            # Spellings that look alike on every screen are one label.
+            names = names.to_pandas().str.normalize("NFC").str.replace("\xa0", " ")
+            recode, categories = pd.factorize(names)
             recode = recode.astype(np.min_scalar_type(-len(recode) - 1))
             codes = np.concatenate([recode[chunk.indices.to_numpy()] for chunk in coded])
             if missing is None:
@@ -208,13 +231,15 @@ class Grid(Table):
         super().__init__(cells.name, columns, dialect)
         self._cells, self._start = cells, start
         self._likely_decimal = decimal_mark(c for row in cells.head[start:][:50] for c in row[:50])
+        if self._likely_decimal is None and cells.separator == ";" and len(columns) > 1:
+            self._likely_decimal = DOUBTFUL
 
     def place(self, row: int) -> str:
         return self._cells.place(self._start + int(self._rows[row]))
 
     def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
         cells, shape = self._cells, (self._start, len(self.columns))
-        plain = (self.dialect.decimal or self._likely_decimal) != "," and len(self.columns) > 1
+        plain = (self.dialect.decimal or self._likely_decimal) in (".", None) and shape[1] > 1
         sample = [row for row in cells.head[self._start :] if len(row) == len(self.columns)]
         floats = [
             j
@@ -235,8 +260,14 @@ class Grid(Table):
             files.check_rows(rows := rows + len(batch), self.name)
             batches.append(batch.select(positions))
             filled.append(self._filled(batch))
+            first = batch.column(0)
         if not batches:
             return pa.table({}), np.zeros(0, dtype=bool)
+        for last in np.flatnonzero(filled[-1])[-1:]:
+            label = first[last].as_py()
+            if key(label) in _TOTALS and pc.sum(pc.equal(first, label)).as_py() == 1:
+                filled[-1][last] = False
+                self.notes.append(f"{self.name}: the last row, {label!r}, is left out.")
         return pa.Table.from_batches(batches), np.concatenate(filled)
 
     def _filled(self, batch: pa.RecordBatch) -> np.ndarray:

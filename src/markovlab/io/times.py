@@ -21,25 +21,36 @@ def is_dated(column: pa.ChunkedArray) -> bool:
     """Whether a time column holds dates or clock readings rather than plain numbers."""
     if not is_text(column):
         return bool(pa.types.is_temporal(column.type))
-    first = without_missing(column[:1000]).drop_null()[:1].to_pylist()
-    return any(re.search(r"\d[-/:]\d|\d\.\d+\.\d{2}(\d\d)?\b|[A-Za-z]{3}", cell) for cell in first)
+    first = without_missing(column[:1000]).drop_null()[:9].to_pylist()
+    dated = r"\d[-/:]\d|\d\.\d+\.\d{2}(\d\d)?\b|[A-Za-z]{3}|\dT\d"
+    return sum(bool(re.search(dated, cell)) for cell in first) > len(first) / 2
 
 
-def to_times(column: pa.ChunkedArray, dayfirst: bool | None) -> np.ndarray:
-    """Dates in UTC, or seconds for clock readings and durations."""
+def from_serial(days: np.ndarray) -> np.ndarray:
+    """Dates from a spreadsheet's count of days, or from 20240131; other numbers as they are."""
+    if np.all((days > 25_569) & (days < 73_050)):  # 1970 to 2100
+        return np.rint((days - 25_569) * 86_400e3).astype("datetime64[ms]").astype(_DATE)
+    if np.all((days > 1900_00_00) & (days < 2100_00_00) & (days % 1 == 0)):
+        return _dates(pd.Series(days.astype(int)).astype("str"))
+    return days
+
+
+def to_times(column: pa.ChunkedArray, dayfirst: bool | None) -> tuple[np.ndarray, bool]:
+    """Dates in UTC, or seconds for clock readings and durations; and whether the order of day and
+    month was guessed, which is done only where the time between rows is the same either way."""
     if pa.types.is_duration(column.type):
-        return np.asarray(column.to_numpy() / np.timedelta64(1, "s"))
+        return np.asarray(column.to_numpy() / np.timedelta64(1, "s")), False
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        return np.asarray(column.to_numpy(), dtype=_DATE)
+        return np.asarray(column.to_numpy(), dtype=_DATE), False
     with suppress(pa.ArrowException):
         pc.cast(column[:100], pa.timestamp("us"))
-        return np.asarray(pc.cast(column, pa.timestamp("us")).to_numpy())
+        return np.asarray(pc.cast(column, pa.timestamp("us")).to_numpy()), False
 
     text = without_missing(column.cast(pa.string())).to_pandas()
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
     present = text.notna().to_numpy()
     if text[present].head(1).str.match(_CLOCK).all():
-        return _clock(text, present)
+        return _clock(text, present), False
     # Both readings are rewritten year first, so that neither is left to a parser's guess.
     readings = [
         _dates(_year_first(text, day_is_first))
@@ -57,7 +68,7 @@ def to_times(column: pa.ChunkedArray, dayfirst: bool | None) -> np.ndarray:
             "could be day first or month first, and that changes the time between rows: "
             "set the option `dayfirst` (--dayfirst or --monthfirst)",
         )
-    return valid[0]
+    return valid[0], bool((first != other).any())
 
 
 def _year_first(text: pd.Series, dayfirst: bool) -> pd.Series:
@@ -84,27 +95,31 @@ def _clock(text: pd.Series, present: np.ndarray) -> np.ndarray:
     # Two parts are hours and minutes, unless fractions show that the second part is seconds.
     short = np.isnan(hours) & ~(seconds[present] % 1 > 0).any()
     total = (np.nan_to_num(hours) * 3600 + minutes * 60 + seconds) * np.where(short, 60, 1)
-    known = total[present]
-    wraps = (known[:-1] > 23 * 3600) & (known[1:] < 3600) & (len(known) > 2)
-    if wraps.any():
-        raise BadCell(
-            int(np.flatnonzero(present)[wraps.argmax() + 1]),
-            "seems to follow midnight, so the order of the rows is unknown: add the date",
-        )
     return np.asarray(total)
 
 
-def to_interval(interval: float | str) -> float:
-    """An interval as a number; text with a unit, such as `10min`, gives seconds."""
+def to_interval(interval: float | str, unit: str | None) -> float:
+    """An interval as a number. A duration, such as `10min`, is put in the `unit` of the times."""
     try:
         length = float(interval)
     except ValueError:
         try:
-            length = pd.Timedelta(re.sub(r"(?<=[\d ])d$", "D", str(interval))).total_seconds()
+            duration = pd.Timedelta(re.sub(r"(?<=[\d ])d$", "D", str(interval)))
         except ValueError:
-            length = np.nan
+            duration = pd.Timedelta(0)
+        if unit in (None, "frames") and duration:
+            raise InputError(
+                f"The interval {interval!r} needs real times: give the option `time` or `fps`."
+            ) from None
+        length = duration / pd.Timedelta(1, unit) if duration else 0
     if not 0 < length < np.inf:
         raise InputError(
             f"The interval must be a positive number or a duration like 10min, not {interval!r}."
         )
     return length
+
+
+def refuse_midnight(seconds: np.ndarray) -> None:
+    """Times of day with no date cannot be sorted once they pass midnight."""
+    wraps = (seconds[:-1] >= 20 * 3600) & (seconds[1:] <= 4 * 3600) & (seconds.max() < 86_400)
+    refuse(np.append(False, wraps), "seems to follow midnight, so it needs a date beside it")

@@ -11,7 +11,6 @@ from markovlab.core.errors import InputError, listing, unknown
 from markovlab.io import files
 from markovlab.io.cells import Cells, Dialect
 from markovlab.io.header import under_header
-from markovlab.io.numbers import looks_numeric
 from markovlab.io.sources import TIME_NAMES, Part
 from markovlab.io.table import Grid, key, matching
 
@@ -19,6 +18,7 @@ _CENTRES = (
     "centroid", "center", "centre", "body center", "body centre", "mouse center",
     "body", "trunk", "thorax", "mid back", "abdomen", "spine2",
 )  # fmt: skip
+_LARVA = re.compile(r"larva\W?\d", re.IGNORECASE)
 SCHLEYER_COLUMNS = 78
 Tracks = dict[str, tuple[np.ndarray, np.ndarray]]
 
@@ -149,11 +149,11 @@ def fimtrack(cells: Cells, dialect: Dialect) -> Part:
     if not is_fimtrack(cells):
         raise InputError(f"{cells.name} lacks FIMTrack's rows `mom_x(0)`, `mom_x(1)`, ...")
     start = next(i for i, label in enumerate(first_cells(cells)) if label.startswith("momx("))
-    header = next((row for row in reversed(cells.head[:start]) if any(row[1:])), [])
+    header = next((row for row in cells.head[:start] if any(map(_LARVA.match, row[1:]))), [])
     if not header:
         raise InputError(f"{cells.name} lacks FIMTrack's header `larva(0)`, `larva(1)`, ...")
     table = Grid(cells, ["feature", *header[1:]], start, dialect)
-    larvae = [table.find(name) for name in header[1:] if name]
+    larvae = [table.find(name) for name in header[1:] if _LARVA.match(name)]
     table.load(["feature"], larvae)
     feature = pd.Series(table.labels("feature")).astype("str").str.lower()
     axis, frame = feature.str.extract(r"^mom_([xy])\((\d+)\)$").to_numpy(na_value="").T
@@ -166,13 +166,18 @@ def fimtrack(cells: Cells, dialect: Dialect) -> Part:
 
 
 def is_schleyer(cells: Cells) -> bool:
-    first = cells.head[0]
-    return len(first) == SCHLEYER_COLUMNS and first[0].isdigit() and looks_numeric(first[-1])
+    start = _first_wide_row(cells)
+    row = [] if start is None else cells.head[start]
+    return bool(row) and row[0].isdigit() and not any(row[SCHLEYER_COLUMNS:])
+
+
+def _first_wide_row(cells: Cells) -> int | None:
+    return next((i for i, row in enumerate(cells.head) if any(row[SCHLEYER_COLUMNS - 1 :])), None)
 
 
 def schleyer(cells: Cells, dialect: Dialect) -> Part:
     """Thoener and Schleyer's larvae: no header, 16 frames a second, and a flag for collisions."""
-    start = next((i for i, row in enumerate(cells.head) if len(row) >= SCHLEYER_COLUMNS), None)
+    start = _first_wide_row(cells)
     if start is None:
         raise InputError(f"{cells.name} lacks the {SCHLEYER_COLUMNS} columns of a Schleyer track.")
     table = Grid(cells, [str(j + 1) for j in range(len(cells.head[start]))], start, dialect)

@@ -19,6 +19,7 @@ from markovlab.io.table import Table, key
 
 # Fewer than for numbers, since "-" or "none" may well be a symbol.
 _MISSING_SYMBOLS = ("", "na", "n/a", "nan", "#n/a", "<na>")
+_REMARKS = ("remark", "remarks", "note", "notes", "comment", "comments")
 _RESERVED = ("id", "segment", "interval", "time", "block")
 
 
@@ -59,7 +60,7 @@ def read_values(
 
     def read(item: Path | pd.DataFrame, roles: Roles) -> Part:
         if isinstance(item, Path) and files.ending(item) in files.FASTA:
-            return _fasta(item, next(iter(streams)), roles, options)
+            return _fasta(item, next(iter(streams)), options)
         expected = [*roles.expected, *(name or "value" for name in streams.values())]
         table = open_table(item, expected, options)
         found = {s: table.find(c) if c else _only_column(table, roles) for s, c in streams.items()}
@@ -81,6 +82,7 @@ def read_values(
     aligned = align(table, list(streams), present, interval, tolerance, max_gap)
     observed = aligned.table[list(streams)].notna().any(axis=1).to_numpy()
     report = aligned.report.assign(values=aligned.count(observed))
+    aligned.table.attrs = {name: unit for name, unit in table.attrs.items() if name == "time"}
     return Prepared(aligned.table, report, tuple(aligned.notes))
 
 
@@ -89,6 +91,7 @@ def _only_column(table: Table, roles: Roles) -> str:
         return found
     taken = set(map(key, [*roles.expected, *ID_NAMES, *TIME_NAMES, *_RESERVED, ""]))
     free = [name for name in table.columns if key(name) not in taken]
+    free = [name for name in free if key(name) not in _REMARKS] or free
     if len(free) != 1:
         raise InputError(
             f"{table.name}: name the column to analyse with the option `value`. "
@@ -107,12 +110,10 @@ def _in_order(symbols: pd.Series) -> pd.Series:
     return symbols.cat.reorder_categories(names.sort_values())
 
 
-def _fasta(path: Path, stream: str, roles: Roles, dialect: Dialect) -> Part:
+def _fasta(path: Path, stream: str, dialect: Dialect) -> Part:
     """Each record is an individual. Ambiguity codes and alignment gaps are missing symbols."""
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
-    if absent := [*roles.labels, *roles.covariates]:
-        raise InputError(f"{path} has no column {listing(absent)}. Use a sample sheet.")
     records: dict[str, bytes] = {}
     total = 0
     with files.opened(path) as binary:

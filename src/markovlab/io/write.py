@@ -58,7 +58,6 @@ def read_written(path: str | Path, text: Iterable[str] = ("id",)) -> pd.DataFram
         dtype={_disarm(name): "str" for name in text},
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     )
     return _map_text(table, lambda cell: cell.removeprefix("'"))
 

@@ -1,0 +1,100 @@
+import pandas as pd
+import pytest
+
+from markovlab import io
+from markovlab.core.errors import InputError
+
+TRACK = "x,y\n0,0\n1,0\n1,1\n"
+TWO = "id,x,y\n1,0,0\n1,1,0\n2,0,0\n2,0,1\n"
+
+
+def facts(table, *columns):
+    return table[["id", *columns]].drop_duplicates().to_numpy().tolist()
+
+
+def test_files_are_named_by_stem_and_by_folder_where_stems_repeat(save, tmp_path):
+    for name in ("a/10.csv", "a/2.v1.csv", "a/.hidden.csv", "a/notes.md", "b/10.csv"):
+        save(TRACK, name)
+    assert facts(io.read_positions(tmp_path / "a")) == [["2.v1"], ["10"]]
+    assert facts(io.read_positions(tmp_path / "*/10.csv")) == [["a/10"], ["b/10"]]
+    assert len(io.read_positions([tmp_path / "b", tmp_path / "b/10.csv"])) == 3
+    with pytest.raises(InputError, match=r"no file .*c\.csv"):
+        io.read_positions(tmp_path / "c.csv")
+
+
+def test_an_id_in_two_files_is_never_merged_or_split_unasked(save):
+    paths = [save(TWO, "wt.csv"), save(TWO, "mutant.csv")]
+    with pytest.raises(InputError, match=r"'1' is in both wt and mutant.*`separate`"):
+        io.read_positions(paths)
+    apart = io.read_positions(paths, separate=True, labels=["file"])
+    assert facts(apart, "file")[1:3] == [["wt/2", "wt"], ["mutant/1", "mutant"]]
+    together = io.to_steps(io.read_positions(paths, id="id")).report
+    assert together[["segments", "steps"]].to_numpy().tolist() == [[2, 2], [2, 2]]
+
+
+def test_a_sheet_names_files_and_describes_them(save):
+    save(TRACK, "tracks/one.csv"), save(TRACK, "tracks/two.csv")
+    rows = "007;tracks\\one.csv;=1+1;0,5\nNA;tracks/two.csv;<b>;2\n"
+    sheet = save(f"My study\n\nAnimal;File name;Genotype;dose\n{rows}", "sheet.csv")
+    table = io.read_positions(sheet=sheet, labels=["genotype"], covariates=["dose"])
+    assert facts(table, "genotype", "dose") == [["007", "=1+1", 0.5], ["NA", "<b>", 2]]
+
+
+def test_a_sheet_joins_on_ids_and_is_not_read_as_data(save, tmp_path):
+    save(TWO)
+    sheet = save("id,group\n2,b\n1,a\n3,a\n", "sheet.csv")
+    table = io.read_positions(tmp_path, sheet=sheet, labels=["group"])
+    assert facts(table, "group") == [["1", "a"], ["2", "b"]]
+    assert "ids with no data: 3" in table.attrs["notes"][-1]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        ("id,group\n1,a\n", "no row for 2"),
+        ("id,group\n1,a\n1,b\n2,a\n", "conflicting rows for 1"),
+        ("id,group\n1,a\n2,\n", "no 'group' for 2"),
+        ("who,group\n1,a\n", "needs a column `id` or `file`"),
+        ("file,group\ngone.csv,a\n", "row 2, column 'file': 'gone.csv' is no file"),
+        ("id,group\n1,a\n2,b\n".replace("group", "grupo"), "no column 'group'.*grupo"),
+    ],
+)
+def test_bad_sheets(save, sheet, message):
+    with pytest.raises(InputError, match=message):
+        io.read_positions(save(TWO), sheet=save(sheet, "sheet.csv"), labels=["group"])
+
+
+def test_a_paired_sheet_gives_one_animal_two_recordings(save):
+    save(TRACK, "a.csv"), save(TRACK, "b.csv")
+    sheet = save("id,file,phase\nm,a.csv,before\nm,b.csv,after\n", "sheet.csv")
+    table = io.to_steps(io.read_positions(sheet=sheet, labels=["phase"])).table
+    assert facts(table, "segment", "phase") == [["m", 1, "before"], ["m", 2, "after"]]
+
+
+def test_one_file_cannot_be_two_animals(save):
+    save(TRACK, "a.csv")
+    with pytest.raises(InputError, match=r"a\.csv for m, n"):
+        io.read_positions(sheet=save("id,file\nm,a.csv\nn,a.csv\n", "sheet.csv"))
+
+
+def test_nothing_leads_from_one_condition_into_another():
+    rows = pd.DataFrame({"id": "m", "phase": list("aabbaa"), "x": range(6), "y": 0})
+    for data in (rows, rows.assign(time=[0, 1, 0, 1, 4, 5])):
+        table = io.to_steps(io.read_positions(data, labels=["phase"]), 1).table
+        assert table["step"].count() == 3
+
+
+def test_labels_that_differ_in_case_stay_apart_with_a_note():
+    rows = pd.DataFrame({"id": [1, 2, 3, 4], "g": ["AA", "Aa", "w t", "w\xa0t "], "value": 1.0})
+    result = io.read_values(rows, labels=["g"])
+    assert result.table["g"].tolist() == ["AA", "Aa", "w t", "w t"]
+    assert "only in letter case: AA, Aa" in result.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [("x (cm),y\n0,0\n", "in mm, but b in cm"), ("t,x,y\n0,0,0\n", "time is absent")],
+)
+def test_files_that_do_not_go_together(save, other, message):
+    with pytest.raises(InputError, match=message):
+        io.read_positions([save("x (mm),y\n0,0\n", "a.csv"), save(other, "b.csv")])
