@@ -5,7 +5,7 @@ import csv
 import datetime
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -163,7 +163,7 @@ def _separator(lines: list[str]) -> str:
 class Worksheet(Cells):
     """One sheet of a workbook."""
 
-    def __init__(self, name: str, rows: list[list[object]]) -> None:
+    def __init__(self, name: str, rows: Sequence[Sequence[object]]) -> None:
         self._rows = rows
         super().__init__(name)
 
@@ -197,17 +197,15 @@ def _worksheets(path: Path, wanted: str | None) -> dict[str, Cells]:
 
     try:
         with files.opened(path) as stream:
-            book = CalamineWorkbook.from_filelike(
-                io.BytesIO(stream.read()), load_merged_cells=False
-            )
+            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
         if wanted is not None and wanted not in book.sheet_names:
             raise unknown(f"worksheet of {path}:", wanted, book.sheet_names)
-        return {
-            name: Worksheet(
-                f"{path}, sheet {name!r}",
-                list(map(list, book.get_sheet_by_name(name).to_python(skip_empty_area=False))),
+        sheets: dict[str, Cells] = {}
+        for name in book.sheet_names if wanted is None else [wanted]:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            sheets[name] = Worksheet(
+                f"{path}, sheet {name!r}", sheet.to_python(skip_empty_area=False)
             )
-            for name in (book.sheet_names if wanted is None else [wanted])
-        }
+        return sheets
     except CalamineError as error:
         raise InputError(f"Cannot read {path} as a workbook: {error}.") from error
