@@ -54,7 +54,7 @@ def test_a_sheet_joins_on_ids_and_is_not_read_as_data(save, tmp_path):
         ("id,group\n1,a\n", "no row for 2"),
         ("id,group\n1,a\n1,b\n2,a\n", "conflicting rows for 1"),
         ("id,group\n1,a\n2,\n", "no 'group' for 2"),
-        ("who,group\n1,a\n", "needs a column `id` or `file`"),
+        ("who,group\n1,a\n", "needs a column 'id' or 'file'"),
         ("file,group\ngone.csv,a\n", "row 2, column 'file': 'gone.csv' is no file"),
         ("id,group\n1,a\n2,b\n".replace("group", "grupo"), "no column 'group'.*grupo"),
     ],

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from markovlab.core.data import ranges
 from markovlab.core.errors import InputError, listing
 from markovlab.io import files
 from markovlab.io.ticks import Spacing, every_nth, nearest, spacing_of
@@ -34,7 +36,8 @@ class Aligned:
     def count(self, marked: np.ndarray) -> list[int]:
         """How many of the marked rows each animal has."""
         last = self.ends[self.report["segments"].cumsum() - 1]
-        return [int(np.count_nonzero(part)) for part in np.split(marked, last[:-1] + 1)]
+        edges = [0, *(last + 1).tolist()]
+        return [int(np.count_nonzero(marked[start:stop])) for start, stop in pairwise(edges)]
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def align(
         raise InputError(f"The option `max_gap` must be at least 1, not {max_gap}.")
     if interval is not None:
         interval = to_interval(interval, table.attrs.get("time", "s") if "time" in table else None)
-    ids = table["id"].cat.categories
+    ids = table["id"].cat.categories.tolist()
     groups = _groups(table)
     if "time" not in table:
         numbered = np.empty(len(table))
@@ -74,8 +77,7 @@ def align(
     recordings = list(_recordings(table, groups, present))
     length = _common_spacing(recordings, ids) if interval is None else interval
 
-    counts = np.zeros((len(ids), 6), dtype=np.int64)
-    sources, ends, irregular, total = [], [], {}, 0
+    sources, counts, ends, irregular, total = [], [], [], {}, 0
     for recording in recordings:
         id, rows = ids[recording.animal], recording.rows
         time, has = seconds(clock[rows]), present[rows]
@@ -84,30 +86,29 @@ def align(
         else:
             picked, jumps = nearest(time, has, length, tolerance)
         # A tick with no row of its own repeats the row before it, until its values are blanked.
-        source, gaps = rows[picked], np.flatnonzero(jumps > 1)
-        breaks = gaps[jumps[gaps] > max_gap + 1]
-        last = np.append(breaks, len(source) - 1)
-        if len(gaps) > len(breaks):
+        source, gaps = rows[picked], np.count_nonzero(jumps > 1)
+        breaks = np.flatnonzero(jumps > max_gap + 1).tolist() if gaps else []
+        last = [*breaks, len(source) - 1]
+        if gaps > len(breaks):
             jumps[breaks] = 1
             copies = np.append(jumps, 1).astype(np.int64)
             files.check_rows(total + int(copies.sum()), "With its gaps filled, the input")
-            source, last = np.repeat(source, copies), np.cumsum(copies)[last] - 1
+            source, last = np.repeat(source, copies), (np.cumsum(copies)[last] - 1).tolist()
         if not recording.spacing.regular:
             irregular[total] = id, slice(total, total + len(source))
         sources.append(source)
-        ends.append(total + last)
+        ends += [total + row for row in last]
         total += len(source)
         there, used = np.count_nonzero(has), np.count_nonzero(has[picked])
         size, repeats = len(rows), recording.duplicates
-        counts[recording.animal] += (
-            size + repeats, repeats, size - there, there - used, len(gaps), len(last),
-        )  # fmt: skip
+        counts.append((size + repeats, repeats, size - there, there - used, gaps, len(last)))
 
     names = ["rows", "duplicates", "missing", "unused", "gaps", "segments"]
-    report = pd.DataFrame({"id": ids, **dict(zip(names, counts.T, strict=True))})
-    report = report[report["rows"] > 0].reset_index(drop=True)
-    segment_ends = np.concatenate(ends)
-    numbers = np.concatenate([np.arange(1, n + 1, dtype=np.int32) for n in report["segments"]])
+    report = pd.DataFrame(np.array(counts), columns=names)
+    report.insert(0, "id", [ids[recording.animal] for recording in recordings])
+    report = report.groupby("id", sort=False, as_index=False).sum()
+    segment_ends = np.array(ends)
+    numbers = ranges(np.ones(len(report), int), report["segments"].to_numpy()).astype(np.int32)
     columns = _take(table, np.concatenate(sources), measured, length)
     head = {
         "id": columns.pop("id"),
@@ -142,7 +143,8 @@ def _groups(table: pd.DataFrame) -> list[np.ndarray]:
         group = group[order]
     else:
         order = np.arange(len(group), dtype=np.int32)
-    return np.split(order, np.flatnonzero(group[1:] != group[:-1]) + 1)
+    edges = [0, *(np.flatnonzero(group[1:] != group[:-1]) + 1).tolist(), len(order)]
+    return [order[start:stop] for start, stop in pairwise(edges)]
 
 
 def _recordings(
@@ -173,7 +175,7 @@ def _in_order(table: pd.DataFrame, rows: np.ndarray, present: np.ndarray) -> np.
     return np.delete(rows, repeats)
 
 
-def _common_spacing(recordings: list[_Recording], ids: pd.Index) -> float:
+def _common_spacing(recordings: list[_Recording], ids: list[str]) -> float:
     timed = sorted((r for r in recordings if len(r.rows) > 1), key=lambda r: r.spacing.usual)
     if not timed:
         return 1.0

@@ -13,8 +13,8 @@ from markovlab.io import files, trackers
 from markovlab.io.cells import Cells, Dialect, read_cells
 from markovlab.io.header import choose_sheet, under_header
 from markovlab.io.numbers import refuse
-from markovlab.io.sources import Part, Roles, Source, constant, gather, read_roles
-from markovlab.io.table import Table, Typed, bare, key
+from markovlab.io.sources import Names, Part, Roles, Source, constant, gather, named, read_roles
+from markovlab.io.table import NoColumn, Table, Typed, bare, key
 
 FORMATS = (
     "auto", "table", "deeplabcut", "sleap", "movebank", "ethovision", "idtracker", "fimtrack",
@@ -44,7 +44,7 @@ def read_positions(
     point: str | None = None,
     confidence: float = 0.6,
     covariates: Sequence[str] = (),
-    labels: Sequence[str] = (),
+    labels: Names = (),
     sheet: str | Path | None = None,
     separate: bool = False,
     **dialect: Any,
@@ -68,7 +68,7 @@ def read_positions(
         raise InputError(f"The option `confidence` lies between 0 and 1, not at {confidence}.")
     pose = trackers.Pose(point, confidence)
     reader = _Reader(format.lower(), x, y, lonlat, fps, pose, Dialect(**dialect))
-    roles = Roles(id, time, covariates, labels)
+    roles = Roles(id, time, list(named(covariates)), named(labels))
     return gather(source, reader.read, roles, sheet, separate, reader.dialect.encoding)
 
 
@@ -150,16 +150,17 @@ class _Reader:
             x, y = (table.usual([name]) for name in names)
             if x and y:
                 return x, y
-        raise InputError(
+        raise NoColumn(
             f"{table.name} has no columns called {pairs[0][0]!r} and {pairs[0][1]!r}. Name the "
             "positions with the options `x` and `y`, or a measured series with `value`. "
-            f"The columns are: {listing(filter(None, table.columns), 30)}."
+            f"The columns are: {listing(filter(None, table.columns), 30)}.",
+            pairs[0][0],
         )
 
     def _table(self, table: Table, roles: Roles) -> Part:
         x, y = self._coordinates(table)
         if any(bare(x) == key(lat) for _, lat in _GEOGRAPHIC):
-            raise InputError(f"{table.name}: `x` is the longitude and `y` the latitude.")
+            raise InputError(f"{table.name}: the longitude is `x`, and the latitude `y`.")
         named_lonlat = any(bare(x) == key(lon) for lon, _ in _GEOGRAPHIC)
         movebank = bare(x) == "locationlong"
         visible = table.usual(["visible"]) if movebank else None
@@ -191,11 +192,11 @@ class _Reader:
             table = under_header(cells, ["trial time", "recording time", "x center"], self.dialect)
             time = roles.time or table.usual(["trial time", "recording time"])
             facts = {key(row[0]): row[1] for row in cells.head if len(row) > 1 and not any(row[2:])}
-            stated = [name for name in roles.labels if facts.get(key(name))]
-            labels = [name for name in roles.labels if name not in stated]
+            stated = {n: facts[key(c)] for n, c in roles.labels.items() if facts.get(key(c))}
+            labels = {n: c for n, c in roles.labels.items() if n not in stated}
             part = self._table(table, replace(roles, id="none", time=time, labels=labels))
-            for name in stated:
-                part.rows[name] = constant(facts[key(name)], len(part.rows))
+            for name, fact in stated.items():
+                part.rows[name] = constant(fact, len(part.rows))
             if len(arenas) > 1:
                 part.rows["id"] = cells.name.rpartition(", sheet ")[2][1:-1]
             parts.append(part.rows)

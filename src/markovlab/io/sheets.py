@@ -32,7 +32,7 @@ def read_sheet(path: str | Path, **dialect: Any) -> pd.DataFrame:
     id = table.usual((*ID_NAMES, "sample", "sample id", "name"))
     if id is None and file is None:
         raise InputError(
-            f"{path} needs a column `id` or `file`. It has: {listing(table.columns, 30)}."
+            f"{path} needs a column 'id' or 'file'. It has: {listing(table.columns, 30)}."
         )
     others = [table.find(name) for name in table.columns if name and name not in (id, file)]
     table.load([id, file, *others])

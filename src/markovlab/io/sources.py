@@ -18,6 +18,7 @@ from markovlab.io.table import NoColumn, Table, key, matching
 Source: TypeAlias = (
     str | Path | Sequence[str | Path] | Mapping[str, str | Path] | pd.DataFrame | None
 )
+Names: TypeAlias = Sequence[str] | Mapping[str, str]
 TIME_NAMES = (
     "timestamp", "datetime", "time", "time s", "seconds", "frame", "frame number", "t", "date",
 )  # fmt: skip
@@ -36,12 +37,18 @@ class Roles:
     id: str | None = None
     time: str | None = None
     covariates: Sequence[str] = ()
-    labels: Sequence[str] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # name in the table: column
+
+    def __post_init__(self) -> None:
+        if clash := {"id", "segment", "interval", "time"} & set(self.labels):
+            raise InputError(
+                f"A label cannot be called {clash.pop()!r}. Rename it: labels={{'name': 'column'}}."
+            )
 
     @property
     def expected(self) -> list[str]:
         """The names that mark a header."""
-        named = [self.id, self.time, *self.covariates, *self.labels]
+        named = [self.id, self.time, *self.covariates, *self.labels.values()]
         return [*filter(None, named), *ID_NAMES, *TIME_NAMES]
 
 
@@ -56,10 +63,17 @@ class Part:
 
 def _require(part: Part, roles: Roles, where: object) -> Part:
     """Trackers' files and FASTA have no further columns to keep."""
-    for name in (*roles.labels, *roles.covariates):
+    for name, column in (named(roles.covariates) | dict(roles.labels)).items():
         if name not in part.rows:
-            raise NoColumn(f"{where} has no column {name!r}. Give it in a sample sheet.", name)
+            raise NoColumn(f"{where} has no column {column!r}. Give it in a sample sheet.", column)
     return part
+
+
+def named(columns: Names) -> dict[str, str]:
+    """A dict from names to columns, where a list keeps each column's name."""
+    if isinstance(columns, Mapping):
+        return dict(columns)
+    return {name: name for name in ([columns] if isinstance(columns, str) else columns)}
 
 
 def constant(text: str, length: int) -> pd.Categorical:
@@ -71,7 +85,7 @@ def read_roles(table: Table, roles: Roles, measured: list[str], text: Iterable[s
 
     The `measured` columns are loaded too, as are those that must stay `text`.
     """
-    labels = {name: table.find(name) for name in roles.labels}
+    labels = {name: table.find(column) for name, column in roles.labels.items()}
     covariates = {name: table.find(name) for name in roles.covariates}
 
     def column(given: str | None, usual: Sequence[str], taken: Iterable[str | None]) -> str | None:
@@ -123,11 +137,12 @@ def gather(
     """
     samples = pd.DataFrame() if sheet is None else read_sheet(sheet, encoding=encoding)
     extra = [name for name in samples if name not in ("id", "file")]
-    asked = [*roles.labels, *roles.covariates]
-    from_sheet = {name: found[0] for name in asked if (found := matching(extra, name))}
+    asked = named(roles.covariates) | dict(roles.labels)
+    from_sheet = {name: found[0] for name in asked if (found := matching(extra, asked[name]))}
+    file_labels = [name for name, column in roles.labels.items() if column == "file"]
     own = replace(
         roles,
-        labels=[name for name in roles.labels if name not in from_sheet and name != "file"],
+        labels={n: c for n, c in roles.labels.items() if n not in [*from_sheet, *file_labels]},
         covariates=[name for name in roles.covariates if name not in from_sheet],
     )
     entries = _entries(source, samples, sheet)
@@ -137,7 +152,7 @@ def gather(
         try:
             part = _require(read(item, own), own, item)
         except NoColumn as error:
-            if sheet is None or error.name not in asked:
+            if sheet is None or error.name not in asked.values():
                 raise
             raise InputError(
                 f"The data and {sheet} have no column {error.name!r}. "
@@ -151,8 +166,8 @@ def gather(
                     f"The id {id!r} is in both {owner[id]} and {name}. If it is one animal, name "
                     "its column with the option `id`; if ids restart in every file, set `separate`."
                 )
-        if "file" in roles.labels:
-            rows["file"] = constant(name, len(rows))
+        for label in file_labels:
+            rows[label] = constant(name, len(rows))
         if sheet is not None:
             said = _sheet_rows(samples, item, rows["id"])
             facts = describe(rows["id"], said, dict.fromkeys(from_sheet.values()), sheet)
@@ -170,8 +185,8 @@ def gather(
     for name in roles.labels:  # they are kept apart, since AA and Aa may be two genotypes
         names = table[name].cat.categories
         if len(alike := names[names.str.casefold().duplicated(keep=False)]):
-            notes.append(f"Labels of {name!r} differ only in letter case: {listing(alike)}.")
-    _split_recordings(table, roles.labels)
+            notes.append(f"Labels of {asked[name]!r} differ only in letter case: {listing(alike)}.")
+    _split_recordings(table, list(roles.labels))
     table.attrs = {**frames[0].attrs, "notes": list(dict.fromkeys(notes))}
     return table
 
@@ -197,7 +212,7 @@ def _entries(
             for path in [path.resolve() for path in paths] or names
         ]
     if not paths:
-        raise InputError("No data: name files, or a sample sheet with a column `file`.")
+        raise InputError("No data: name files, or a sample sheet with a column 'file'.")
     return [(n, False, p) for n, p in zip(files.short_names(paths), paths, strict=True)]
 
 

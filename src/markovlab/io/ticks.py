@@ -17,6 +17,7 @@ class Spacing:
     rows: int
     steady: bool = True  # most rows follow the one before at about that spacing
     regular: bool = True  # all rows lie on a lattice of that spacing, as video frames do
+    complete: bool = False  # and no frame is lost
 
     def divides(self, interval: float, times: int) -> bool:
         """Whether `interval` is this many spacings, as far as rounded time stamps can tell."""
@@ -30,7 +31,7 @@ def spacing_of(gaps: np.ndarray) -> Spacing:
     # Rounding moves a time stamp by at most one unit; more than that is a real delay.
     shortest = gaps.min()
     if gaps.max() - shortest <= min(shortest / 4, 1):
-        return Spacing(float(gaps.mean()), rows)
+        return Spacing(float(gaps.sum()) / len(gaps), rows, complete=True)
     # The lower quartile survives many lost frames; the mean near it undoes the rounding.
     base = np.partition(gaps, len(gaps) // 4)[len(gaps) // 4]
     usual = float(gaps[np.rint(gaps / base) == 1].mean())
@@ -54,6 +55,8 @@ def every_nth(time: np.ndarray, spacing: Spacing, interval: float, id: str) -> P
             f"{id!r} has a row every {spacing.usual:.6g}, so an interval of {interval:g} falls "
             f"between rows. Use a multiple, such as {' or '.join(f'{n:.6g}' for n in near)}."
         )
+    if spacing.complete and isinstance(stride, int):
+        return slice(None, None, stride), np.ones((len(time) - 1) // stride)
     frames = np.rint(np.diff(time) / spacing.usual)
     if stride == 1:
         return slice(None), frames

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from markovlab.core.errors import InputError
 from markovlab.io.numbers import BadCell, is_text, refuse, without_missing
 
-_DAY_AND_MONTH = r"^(\d{1,2})[-/. ]+(\d{1,2})[-/. ]+(\d{4}|\d{2})\b,?"
+_DAY_AND_MONTH = r"^(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d{4}|\d\d)\b,?(?P<rest>.*)"
 _CLOCK = r"^\+? ?(?:(\d+):)?(\d+):(\d{1,2}(?:\.\d*)?)$"
 _DATE = "datetime64[us]"
 
@@ -31,7 +31,7 @@ def from_serial(days: np.ndarray) -> np.ndarray:
     if np.all((days > 25_569) & (days < 73_050)):  # 1970 to 2100
         return np.rint((days - 25_569) * 86_400e3).astype("datetime64[ms]").astype(_DATE)
     if np.all((days > 1900_00_00) & (days < 2100_00_00) & (days % 1 == 0)):
-        return _dates(pd.Series(days.astype(int)).astype("str"))
+        return _dates(pa.chunked_array([days.astype(int).astype(str)]))
     return days
 
 
@@ -42,20 +42,16 @@ def to_times(column: pa.ChunkedArray, dayfirst: bool | None) -> tuple[np.ndarray
         return np.asarray(column.to_numpy() / np.timedelta64(1, "s")), False
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         return np.asarray(column.to_numpy(), dtype=_DATE), False
-    with suppress(pa.ArrowException):
-        pc.cast(column[:100], pa.timestamp("us"))
-        return np.asarray(pc.cast(column, pa.timestamp("us")).to_numpy()), False
-
-    text = without_missing(column.cast(pa.string())).to_pandas()
-    text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
-    present = text.notna().to_numpy()
-    if text[present].head(1).str.match(_CLOCK).all():
-        return _clock(text, present), False
-    # Both readings are rewritten year first, so that neither is left to a parser's guess.
-    readings = [
-        _dates(_year_first(text, day_is_first))
-        for day_is_first in ((True, False) if dayfirst is None else (dayfirst,))
-    ]
+    text = without_missing(column.cast(pa.string()))
+    present = np.asarray(text.is_valid())
+    first_cell = text[int(present.argmax())].as_py() or ""
+    if re.search(r":\d\d,\d", first_cell):
+        text = pc.replace_substring_regex(text, r"(:\d\d),(\d)", r"\1.\2")
+    if re.match(_CLOCK, first_cell.replace(",", ".")):
+        return _clock(text.to_pandas(), present), False
+    if (dates := _iso(text)) is not None:
+        return dates, False
+    readings = _readings(text, dayfirst)
     valid = [dates for dates in readings if not np.isnat(dates[present]).any()]
     if not valid:
         best = min(readings, key=lambda dates: np.isnat(dates).sum())
@@ -66,18 +62,43 @@ def to_times(column: pa.ChunkedArray, dayfirst: bool | None) -> tuple[np.ndarray
         raise BadCell(
             int(np.flatnonzero(present)[changed[0]]),
             "could be day first or month first, and that changes the time between rows: "
-            "set the option `dayfirst` (--dayfirst or --monthfirst)",
+            "set the option `dayfirst`",
         )
     return valid[0], bool((first != other).any())
 
 
-def _year_first(text: pd.Series, dayfirst: bool) -> pd.Series:
-    text = text.str.replace(_DAY_AND_MONTH, r"\3@\2-\1" if dayfirst else r"\3@\1-\2", regex=True)
-    text = text.str.replace(r"^([7-9]\d)@", r"19\1@", regex=True)
-    return text.str.replace(r"^(\d\d)@", r"20\1@", regex=True).str.replace("@", "-")
+def _readings(text: pa.ChunkedArray, dayfirst: bool | None) -> list[np.ndarray]:
+    """The dates under each order of day and month. A parser is never left to guess that order."""
+    parts = pc.extract_regex(text, _DAY_AND_MONTH)
+    one, two, year = (pc.struct_field(parts, [i]).cast(pa.int32()).to_numpy() for i in range(3))
+    rest = pc.binary_join_element_wise("1970-01-01", pc.struct_field(parts, [3]), "")
+    base, split = _dates(pc.coalesce(rest, text)), np.asarray(parts.is_valid())
+    one, two, year = (part[split].astype(int) for part in (one, two, year))
+    year += np.select([year < 70, year < 100], [2000, 1900])
+    readings = []
+    for day_is_first in (True, False) if dayfirst is None else (dayfirst,):
+        day, month = (one, two) if day_is_first else (two, one)
+        months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        days = months + (day - 1).astype("timedelta64[D]")
+        days[(month < 1) | (month > 12) | (days.astype(months.dtype) != months)] = "NaT"
+        readings.append(base.copy())
+        readings[-1][split] += days - np.datetime64("1970-01-01")
+    return readings
 
 
-def _dates(text: pd.Series) -> np.ndarray:
+def _iso(text: pa.ChunkedArray) -> np.ndarray | None:
+    """The quick way, for dates as programs write them."""
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            pc.cast(text[:100], kind)  # a cast is slow to fail on every cell
+            return np.asarray(pc.cast(text, kind).to_numpy())
+    return None
+
+
+def _dates(cells: pa.ChunkedArray) -> np.ndarray:
+    if (quick := _iso(cells)) is not None:
+        return quick
+    text = cells.to_pandas()
     dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True).dt.as_unit("us")
     # Month names and AM or PM: in the first such row's format, then one by one.
     for style in (None, "mixed"):

@@ -1,7 +1,7 @@
 """Series of measured values or symbols, from tables or FASTA files, as one tidy table."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,23 +9,23 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError, listing
+from markovlab.core.inputs import RESERVED
 from markovlab.io import files
 from markovlab.io.cells import Dialect
 from markovlab.io.clock import Prepared, align
 from markovlab.io.header import open_table
 from markovlab.io.sheets import ID_NAMES
-from markovlab.io.sources import TIME_NAMES, Part, Roles, Source, gather, read_roles
+from markovlab.io.sources import TIME_NAMES, Names, Part, Roles, Source, gather, named, read_roles
 from markovlab.io.table import Table, key
 
 # Fewer than for numbers, since "-" or "none" may well be a symbol.
 _MISSING_SYMBOLS = ("", "na", "n/a", "nan", "#n/a", "<na>")
 _REMARKS = ("remark", "remarks", "note", "notes", "comment", "comments")
-_RESERVED = ("id", "segment", "interval", "time", "block")
 
 
 def read_values(
     source: Source = None,
-    values: str | Sequence[str] | Mapping[str, str] | None = None,
+    values: Names | None = None,
     *,
     symbols: bool | Sequence[str] = False,
     degrees: Sequence[str] = (),
@@ -33,7 +33,7 @@ def read_values(
     id: str | None = None,
     time: str | None = None,
     covariates: Sequence[str] = (),
-    labels: Sequence[str] = (),
+    labels: Names = (),
     sheet: str | Path | None = None,
     separate: bool = False,
     tolerance: float = 0.2,
@@ -52,8 +52,8 @@ def read_values(
     if values is None or isinstance(values, str):
         streams = {"value": values}
     else:
-        streams = dict(values) if isinstance(values, Mapping) else {name: name for name in values}
-    if clash := [name for name in streams if name in _RESERVED]:
+        streams = {**named(values)}
+    if clash := [name for name in streams if name in RESERVED]:
         raise InputError(f"A stream cannot be called {clash[0]!r}: that name is reserved.")
     text = list(streams) if symbols is True else list(symbols or ())
     options = Dialect(**dialect)
@@ -71,7 +71,7 @@ def read_values(
             )
         return part
 
-    roles = Roles(id, time, covariates, labels)
+    roles = Roles(id, time, list(named(covariates)), named(labels))
     table = gather(source, read, roles, sheet, separate, options.encoding)
     for stream in streams:
         if table[stream].dtype == "category":
@@ -89,7 +89,7 @@ def read_values(
 def _only_column(table: Table, roles: Roles) -> str:
     if found := table.usual(["value"]):
         return found
-    taken = set(map(key, [*roles.expected, *ID_NAMES, *TIME_NAMES, *_RESERVED, ""]))
+    taken = set(map(key, [*roles.expected, *ID_NAMES, *TIME_NAMES, *RESERVED, ""]))
     free = [name for name in table.columns if key(name) not in taken]
     free = [name for name in free if key(name) not in _REMARKS] or free
     if len(free) != 1:
