@@ -1,0 +1,130 @@
+"""A Markov chain with known transition probabilities."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.chains.counts import Sequences, find, place_values, spell
+from markovlab.chains.support import Support, draw_contexts
+from markovlab.chains.symbols import Symbols, code_type
+from markovlab.core.display import Displayed
+from markovlab.core.errors import InputError, LimitError
+from markovlab.core.random import Seed
+
+if TYPE_CHECKING:
+    from markovlab.chains.free import FreeLikelihood
+    from markovlab.chains.markov import MarkovChain
+
+MOST_TABULATED = 10**8  # contexts times symbols
+MOST_SIMULATED = 10**9
+SHOWN = 16  # contexts, and symbols, in a printed table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Chain(Displayed):
+    """What `MarkovChain.at` returns, and the `estimate` of a fit.
+
+    Only possible transitions are stored: `keys` (see `counts`) and their `probabilities`.
+    """
+
+    model: MarkovChain
+    symbols: Symbols
+    keys: np.ndarray
+    probabilities: np.ndarray
+    openings: np.ndarray
+
+    @cached_property
+    def support(self) -> Support:
+        return Support(self.keys, len(self.symbols), self.model.order, self.openings)
+
+    @property
+    def transitions(self) -> pd.DataFrame:
+        """A row for each context, oldest symbol first, and a column for each next symbol."""
+        return self.tabulate(self.probabilities)
+
+    @cached_property
+    def stationary(self) -> pd.Series:
+        """The long-run share of each symbol."""
+        self.support.check_one_law(self.probabilities)
+        shares = self.support.symbol_law(self.probabilities[None])[0]
+        return pd.Series(shares, pd.Index(self.symbols, name="symbol"), name="stationary")
+
+    def simulate(self, n: int, rng: Seed = None) -> np.ndarray:
+        """A stationary sequence of n symbols."""
+        check_length(n)
+        generator, probabilities = np.random.default_rng(rng), self.probabilities[None]
+        self.support.check_one_law(self.probabilities)
+        first = draw_contexts(self.support.context_law(probabilities), np.zeros(1, int), generator)
+        codes: np.ndarray = np.empty(n, code_type(len(self.symbols)))
+        self.support.walk(codes, np.array([[0, n, first[0], 0]]), probabilities, generator)
+        mixed = len({type(symbol) for symbol in self.symbols}) > 1
+        return np.array(self.symbols, dtype=object if mixed else None)[codes]
+
+    def loglik(self, data: Any) -> float:
+        """The log-likelihood, given the first `order` symbols of each unbroken run."""
+        sequences = Sequences.of(self.model.read(data), self.model.symbols, self.model.missing)
+        width = self.model.order + 1
+        keys, counts = sequences.count(width)
+        found = self.probabilities_of(spell(keys, sequences.size, width), sequences.symbols)
+        return float(counts.sum(axis=0) @ np.log(found)) if found.all() else -np.inf
+
+    def probabilities_of(self, words: np.ndarray, symbols: Symbols) -> np.ndarray:
+        """The probability of the last symbol of each word, in codes of another alphabet."""
+        width = self.model.order + 1
+        if words.shape[1] < width:  # too short to say; a start for a model of lower order
+            return np.ones(len(words))
+        place = {symbol: code for code, symbol in enumerate(self.symbols)}
+        codes = np.array([place.get(symbol, -1) for symbol in symbols])[words[:, -width:]]
+        cells = find(self.keys, codes @ place_values(len(self.symbols), width))
+        return np.where((cells >= 0) & (codes >= 0).all(axis=1), self.probabilities[cells], 0.0)
+
+    def template(self, n: int) -> FreeLikelihood:
+        check_length(n)
+        self.support.check_one_law(self.probabilities)
+        return self.model.template(Sequences.blank(n, self.symbols), self.support)
+
+    def tabulate(self, values: np.ndarray, most: int | None = None) -> pd.DataFrame:
+        """Values for the possible transitions, as a table of contexts by symbols."""
+        support, order = self.support, self.model.order
+        contexts = support.contexts[:most]
+        if len(contexts) * support.size > MOST_TABULATED:
+            raise LimitError(
+                f"A table of {len(contexts):,} contexts by {support.size:,} symbols is past the "
+                f"limit of {MOST_TABULATED:,} cells."
+            )
+        table = np.zeros((len(contexts), support.size), values.dtype)
+        shown = support.source < len(contexts)
+        table[support.source[shown], self.keys[shown] % support.size] = values[shown]
+        symbols, codes = pd.Index(self.symbols), spell(contexts, support.size, order).T
+        if order > 1:
+            lags = [f"t-{lag}" for lag in range(order, 0, -1)]
+            index = pd.MultiIndex([symbols] * order, list(codes), names=lags)
+        else:
+            index = symbols[codes[0]].rename("t-1") if order else pd.Index(["any"])
+        return pd.DataFrame(table, index, symbols.rename("next"))
+
+    def describe(self) -> list[str | pd.DataFrame]:
+        return [
+            f"A chain of order {self.model.order} on {len(self.symbols)} symbols.",
+            *self.head(),
+        ]
+
+    def head(self) -> list[str | pd.DataFrame]:
+        """As much of the transition table as prints well."""
+        table = self.tabulate(self.probabilities, SHOWN).iloc[:, :SHOWN]
+        contexts = len(self.support.first)
+        if table.shape == (contexts, len(self.symbols)):
+            return [table]
+        return [table, f"This is a corner of `.transitions`, which has {contexts:,} contexts."]
+
+
+def check_length(n: int) -> None:
+    if not isinstance(n, int | np.integer) or n < 1:
+        raise InputError(f"The length must be a whole number of at least 1, not {n!r}.")
+    if n > MOST_SIMULATED:
+        raise LimitError(f"A length of {n:,} is past the limit of {MOST_SIMULATED:,}.")

@@ -1,0 +1,63 @@
+"""Monte Carlo studies of the estimators of a parametric chain."""
+
+from collections.abc import Sequence
+from time import process_time
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markovlab.chains.composite import CompositeLikelihood
+from markovlab.chains.counts import Sequences
+from markovlab.chains.parametric import ParametricChain
+from markovlab.core.errors import InputError
+from markovlab.core.progress import batches
+from markovlab.core.random import Seed
+
+SYMBOLS_AT_ONCE = 2**24
+PRECISION = 1e-7  # of the criterion at its maximum: far below the sampling error
+
+
+class EstimatorStudy(NamedTuple):
+    """By the name of the estimator: estimates (replicates, d), and CPU seconds to compute them."""
+
+    estimates: dict[str, np.ndarray]
+    seconds: dict[str, float]
+
+
+def estimator(family: ParametricChain, name: str) -> ParametricChain:
+    """The family with the estimator of this name: "ML", "PL", or "QL" and k, such as "QL3"."""
+    method, k = name[:2].lower(), name[2:]
+    if method not in ("ml", "ql", "pl") or not (k.isdecimal() if method == "ql" else not k):
+        raise InputError(f'An estimator is "ML", "PL", or "QL" with its order k, not {name!r}.')
+    return family.using(method, int(k) if k else None)
+
+
+def simulate_estimates(
+    family: ParametricChain,
+    theta: ArrayLike,
+    n: int,
+    replicates: int,
+    estimators: Sequence[str] = ("ML",),
+    rng: Seed = 0,
+) -> EstimatorStudy:
+    """Simulate stationary chains of length n, and give every estimator the same ones."""
+    models = {name: estimator(family, name) for name in estimators}
+    for model in models.values():
+        model.check_estimable()
+    if not isinstance(replicates, int | np.integer) or replicates < 1:
+        raise InputError(f"replicates must be a whole number of at least 1, not {replicates!r}.")
+    truth, generator = family.at(theta), np.random.default_rng(rng)
+    template = truth.template(n)
+    estimates = {name: np.empty((replicates, len(truth.params))) for name in models}
+    seconds = dict.fromkeys(models, 0.0)
+    for part in batches(replicates, min(1 + SYMBOLS_AT_ONCE // n, 20_000), "Estimating"):
+        rows = np.tile(template.working(truth), (len(part), 1))
+        data = template.simulate(rows, np.zeros(len(part), int), generator)
+        for name, model in models.items():
+            start = process_time()
+            likelihood = CompositeLikelihood(model, data, Sequences.of(data, truth.chain.symbols))
+            likelihood.require_windows(np.zeros(1, int))
+            estimates[name][part] = likelihood.estimates(np.arange(len(part))[:, None], PRECISION)
+            seconds[name] += process_time() - start
+    return EstimatorStudy(estimates, seconds)
