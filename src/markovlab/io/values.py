@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError, listing
-from markovlab.core.inputs import RESERVED
+from markovlab.core.inputs import RESERVED, VALUE
 from markovlab.io import files
 from markovlab.io.cells import Dialect
 from markovlab.io.clock import Prepared, align
@@ -48,11 +48,7 @@ def read_values(
     lists the streams to turn into radians. The other options are those of `read_positions` and
     `to_steps`.
     """
-    streams: dict[str, str | None]
-    if values is None or isinstance(values, str):
-        streams = {"value": values}
-    else:
-        streams = {**named(values)}
+    streams = {VALUE: values or ""} if not values or isinstance(values, str) else named(values)
     if clash := [name for name in streams if name in RESERVED]:
         raise InputError(f"A stream cannot be called {clash[0]!r}: that name is reserved.")
     text = list(streams) if symbols is True else list(symbols or ())
@@ -61,7 +57,7 @@ def read_values(
     def read(item: Path | pd.DataFrame, roles: Roles) -> Part:
         if isinstance(item, Path) and files.ending(item) in files.FASTA:
             return _fasta(item, next(iter(streams)), options)
-        expected = [*roles.expected, *(name or "value" for name in streams.values())]
+        expected = [*roles.expected, *(name or VALUE for name in streams.values())]
         table = open_table(item, expected, options)
         found = {s: table.find(c) if c else _only_column(table, roles) for s, c in streams.items()}
         part = read_roles(table, roles, list(found.values()), [found[stream] for stream in text])
@@ -87,7 +83,7 @@ def read_values(
 
 
 def _only_column(table: Table, roles: Roles) -> str:
-    if found := table.usual(["value"]):
+    if found := table.usual([VALUE]):
         return found
     taken = set(map(key, [*roles.expected, *ID_NAMES, *TIME_NAMES, *RESERVED, ""]))
     free = [name for name in table.columns if key(name) not in taken]

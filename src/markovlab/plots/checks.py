@@ -1,0 +1,203 @@
+"""Figures that show whether a fitted HMM describes its data.
+
+`fit` is a fit, a saved fit or a law, and `data` is anything that the model can read.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from scipy.special import betaincinv, ndtri
+
+from markovlab.core.links import wrap
+from markovlab.hmm.families.base import Family, Values
+from markovlab.hmm.families.categories import Categorical
+from markovlab.hmm.families.circular import Circular
+from markovlab.plots import style
+
+LAGS = 30
+MOST_POINTS = 2000  # in a Q-Q plot or a series; more would only make the file large
+
+
+def densities(fit: Any, data: Any, labels: Mapping[str, str] | None = None) -> Figure:
+    """Each stream's histogram under the states' densities, weighted by the time in each state."""
+    law = getattr(fit, "estimate", fit)
+    inference = law.given(data)
+    posterior, count = inference.posterior(), len(law.streams)
+    figure, axes = style.panels(1, count, width=style.COLUMN if count == 1 else style.PAGE)
+    streams = zip(axes[0], law.streams, law.values, inference.observations.y, strict=True)
+    for ax, stream, values, y in streams:
+        seen = ~np.isnan(y)
+        label = (labels or {}).get(stream.column, stream.column)
+        ax.set_xlabel(f"{label} (radians)" if isinstance(stream.family, Circular) else label)
+        if seen.any():
+            draw = _masses if stream.family.discrete else _curves
+            draw(ax, stream.family, values, y[seen], posterior[seen].mean(axis=0)[:, None])
+    _state_legend(figure, law.model.states, Line2D([], [], color="black", ls="--", label="All"))
+    return figure
+
+
+def _curves(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np.ndarray) -> None:
+    total, left_out = len(y), []
+    if "zero_mass" in values:
+        left_out.append(f"{np.count_nonzero(y == 0):,} zeros")
+        y = y[y > 0]
+    if isinstance(family, Circular):
+        y, low, high = wrap(y), -np.pi, np.pi
+        ax.set_xticks(np.pi * np.arange(-1, 1.1, 0.5), ["−π", "−π/2", "0", "π/2", "π"])
+    else:
+        # A few far values would otherwise squeeze the rest into one bar.
+        inner = np.quantile(y, [0.01, 0.99])
+        margin = np.ptp(inner) / 4 or 1.0
+        low, high = max(y.min(), inner[0] - margin), min(y.max(), inner[1] + margin)
+        if far := np.count_nonzero((y < low) | (y > high)):
+            left_out.append(f"{far:,} beyond the axis")
+    counts, edges = np.histogram(y, int(np.clip(2 * len(y) ** 0.5, 8, 70)), (low, high))
+    heights = counts / total / np.diff(edges)
+    ax.stairs(heights, edges, fill=True, color=style.BAND)
+    grid = np.linspace(edges[0], edges[-1], 801)[1:]
+    with np.errstate(all="ignore"):
+        curves = weights * np.exp(family.logpdf(grid, **values))
+    for state, curve in enumerate(curves, start=1):
+        ax.plot(grid, curve, color=style.state_colour(state))
+    ax.plot(grid, curves.sum(axis=0), "k--", lw=0.8)
+    top = 1.05 * np.clip(curves.sum(axis=0).max(), heights.max(), 1.5 * heights.max())
+    ax.set(ylabel="Density", ylim=(0, top))
+    if left_out:
+        ax.set_title(f"Not shown: {', '.join(left_out)}", loc="right", size=7, color=style.GREY)
+
+
+def _masses(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np.ndarray) -> None:
+    width = np.ceil((np.ptp(y) + 1) / 100)  # large counts are grouped
+    edges = np.arange(y.min(), y.max() + width + 1, width)
+    centres = edges[:-1] + (width - 1) / 2
+    ax.bar(centres, np.histogram(y, edges)[0] / len(y), 0.9 * width, color=style.BAND)
+    masses = weights * np.diff(family.cdf(edges - 1, **values), axis=1)
+    unordered = isinstance(family, Categorical) or len(centres) <= 2
+    for state, mass in enumerate(masses, start=1):
+        ax.plot(centres, mass, "o" if unordered else ".-", color=style.state_colour(state))
+    ax.plot(centres, masses.sum(axis=0), "k_" if unordered else "k--", lw=0.8, ms=14)
+    ax.set(ylabel="Probability", ylim=(0, None))
+    if unordered:
+        ax.set_xticks(
+            centres, [f"{x:g}" if isinstance(x, float) else x for x in family.decode(centres)]
+        )
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def residuals(fit: Any, data: Any, labels: Mapping[str, str] | None = None) -> Figure:
+    """Q-Q and autocorrelation plots of each stream's pseudo-residuals, with pointwise 95% bands."""
+    law = getattr(fit, "estimate", fit)
+    rows = law.model.read(data)
+    table = law.residuals(rows)
+    table = table if rows.position is None else table.iloc[rows.position]
+    segment = np.repeat(np.arange(len(rows.bounds) - 1), np.diff(rows.bounds))
+    figure, axes = style.panels(len(law.streams), 2)
+    for (left, right), stream in zip(axes, law.streams, strict=True):
+        z = table[stream.column].to_numpy()
+        left.set_title((labels or {}).get(stream.column, stream.column), loc="left")
+        _quantiles(left, np.sort(z[~np.isnan(z)]))
+        lags, found, pairs = autocorrelation(z, segment)
+        right.fill_between(lags, -1.96 / pairs**0.5, 1.96 / pairs**0.5, color=style.BAND, lw=0)
+        right.vlines(lags, 0, found, color=style.PALETTE[1])
+        right.axhline(0, color=style.GREY, lw=0.6)
+        right.set(xlabel="Lag (rows)", ylabel="Autocorrelation")
+        right.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return figure
+
+
+def autocorrelation(z: np.ndarray, segment: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Lags, correlations and numbers of pairs. A pair is two present values of one segment."""
+    present = ~np.isnan(z)
+    z = np.where(present, z - z[present].mean(), 0.0) if present.any() else np.zeros(len(z))
+    lags = np.arange(1, min(LAGS, len(z) // 4) + 1)
+    sums, pairs = np.zeros((2, len(lags)))
+    for i, lag in enumerate(lags):
+        both = present[lag:] & present[:-lag] & (segment[lag:] == segment[:-lag])
+        sums[i], pairs[i] = (z[lag:] * both) @ z[:-lag], np.count_nonzero(both)
+    some = pairs > 0
+    return lags[some], sums[some] / pairs[some] / (z @ z) * present.sum(), pairs[some]
+
+
+def _quantiles(ax: Axes, z: np.ndarray) -> None:
+    n = len(z)
+    rank = np.arange(1, n + 1)
+    expected = ndtri((rank - 0.5) / n)
+    if n > MOST_POINTS:  # evenly along the axis, which keeps every point of the tails
+        kept = np.unique(np.searchsorted(expected, np.linspace(*expected[[0, -1]], MOST_POINTS)))
+        rank, expected, z = rank[kept], expected[kept], z[kept]
+    low, high = (ndtri(betaincinv(rank, n + 1 - rank, p)) for p in (0.025, 0.975))
+    ax.fill_between(expected, low, high, color=style.BAND, lw=0)
+    ax.axline((0, 0), slope=1, color=style.GREY, lw=0.6)
+    ax.plot(expected, z, ".", color=style.PALETTE[1], ms=2.5)
+    ax.set(xlabel="Standard normal quantile", ylabel="Pseudo-residual")
+
+
+def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
+    """The first few animals' paths, each step in the colour of its `state` (counted from 1)."""
+    animals = _first(table, most)
+    columns = min(len(animals), 3 if len(animals) in (5, 6, 9) else 4)
+    width = style.COLUMN if columns == 1 else style.PAGE
+    figure, axes = style.panels(-(-len(animals) // columns), columns, width, width / columns + 0.25)
+    for ax, (id, rows) in zip(axes.flat, animals, strict=False):
+        points = rows[["x", "y"]].to_numpy()
+        drawn = np.isfinite(points[:-1] + points[1:]).all(axis=1)
+        if "step" in rows:
+            drawn &= rows["step"].notna().to_numpy()[:-1]
+        moves = np.stack([points[:-1], points[1:]], axis=1)[drawn]
+        colours = [style.state_colour(state) for state in rows["state"].to_numpy()[:-1][drawn]]
+        lines = LineCollection(moves, colors=colours, lw=0.8, capstyle="round")
+        ax.add_collection(lines).set_rasterized(len(moves) > 10 * MOST_POINTS)
+        ax.set_aspect("equal", adjustable="datalim")
+        ax.autoscale_view()
+        ax.locator_params(nbins=3)
+        ax.tick_params(labelsize=6)
+        ax.set_title(str(id))
+    for ax in axes.flat[len(animals) :]:
+        ax.set_axis_off()
+    names = ["Longitude (°)", "Latitude (°)"] if unit == "degrees" else ["x", "y"]
+    suffix = f" ({unit})" if unit not in ("", "degrees") else ""
+    figure.supxlabel(names[0] + suffix)
+    figure.supylabel(names[1] + suffix)
+    _state_legend(figure, table["state"].max(), shown=(len(animals), table["id"].nunique()))
+    return figure
+
+
+def series(table: pd.DataFrame, stream: str, most: int = 6, label: str | None = None) -> Figure:
+    """The start of the first few animals' series, each value in the colour of its `state`."""
+    animals = _first(table, most)
+    figure, axes = style.panels(len(animals), height=max(1.0, 2.3 / len(animals)), sharex=True)
+    for ax, (id, rows) in zip(axes[:, 0], animals, strict=True):
+        shown = rows.iloc[:MOST_POINTS].reset_index(drop=True).dropna(subset=stream)
+        values = shown[stream].astype("str" if shown[stream].dtype == "category" else float)
+        colours = [style.state_colour(state) for state in shown["state"]]
+        ax.scatter(shown.index + 1, values, 5, colours, linewidths=0)
+        cut = f" (first {MOST_POINTS:,} of {len(rows):,} rows)" if len(rows) > MOST_POINTS else ""
+        ax.set_title(f"{id}{cut}", loc="left")
+    axes[-1, 0].set_xlabel("Row")
+    figure.supylabel(label or stream)
+    _state_legend(figure, table["state"].max(), shown=(len(animals), table["id"].nunique()))
+    return figure
+
+
+def _first(table: pd.DataFrame, most: int) -> list[tuple[Any, pd.DataFrame]]:
+    return [(id, table[table["id"] == id]) for id in table["id"].unique()[:most]]
+
+
+def _state_legend(
+    figure: Figure, states: int, *others: Line2D, shown: tuple[int, int] = (1, 1)
+) -> None:
+    lines = [
+        Line2D([], [], color=style.state_colour(state), label=f"State {state}")
+        for state in range(1, states + 1)
+    ]
+    title = "The first {} of {} individuals".format(*shown) if shown[0] < shown[1] else None
+    columns = int(figure.get_figwidth() * 1.15)
+    figure.legend(handles=[*lines, *others], loc="outside upper center", ncols=columns, title=title)

@@ -1,0 +1,82 @@
+"""Figures of comparisons: the null law, the differences, all pairs, and power."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import BoundaryNorm, ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.stats import chi2
+
+from markovlab.plots import style
+
+_LEVELS = [0, 0.001, 0.01, 0.05, 1]
+_SHADES = ["#08306B", "#2171B5", "#9ECAE1", "#F0F0F0"]
+MOST_DIFFERENCES = 36
+
+
+def null_distribution(statistic: float, df: int, null: np.ndarray | None = None) -> Figure:
+    """The observed statistic against its resampled values, if any, and the chi-square law."""
+    figure, axes = style.panels(width=style.COLUMN)
+    ax = axes[0, 0]
+    draws = np.zeros(0) if null is None else np.asarray(null)[np.isfinite(null)]
+    end = 1.05 * max(statistic, chi2.ppf(0.999, max(df, 1)), draws.max(initial=0))
+    if len(draws):
+        label = f"{len(draws):,} resamples"
+        ax.hist(draws, 40, (0, end), density=True, color=style.BAND, ec="white", label=label)
+    if df > 0:
+        grid = np.linspace(end / 200, end, 500)
+        ax.plot(grid, chi2.pdf(grid, df), color=style.GREY, label=f"χ², {df} df")
+    ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {statistic:.4g}")
+    ax.set(xlabel="Likelihood-ratio statistic", ylabel="Density under the hypothesis")
+    ax.set(xlim=(0, end), ylim=(0, None))
+    figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
+    return figure
+
+
+def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
+    """A heat map of the p-values of `compare_pairs`."""
+    names = pd.Index(pd.unique(pairs[["a", "b"]].to_numpy().ravel()))
+    first, second = names.get_indexer(pairs["a"]), names.get_indexer(pairs["b"])
+    size = len(names) - 1
+    rows, columns = np.maximum(first, second) - 1, np.minimum(first, second)
+    grid = np.full((size, size), np.nan)
+    grid[rows, columns] = pairs[column]
+
+    width = style.COLUMN if size <= 4 else style.PAGE
+    figure, axes = style.panels(width=width, height=0.8 * width)
+    ax = axes[0, 0]
+    # A p-value of exactly 0.05 is significant, so it belongs to the darker class.
+    norm = BoundaryNorm([0, *np.nextafter(_LEVELS[1:], 2)], len(_SHADES))
+    mesh = ax.pcolormesh(grid, cmap=ListedColormap(_SHADES), norm=norm, ec="white", lw=0.5)
+    if size <= 12:
+        for row, place, p in zip(rows, columns, pairs[column], strict=True):
+            text = "no test" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
+            colour = "white" if p <= 0.01 else "black"
+            ax.text(place + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7)
+    if size <= 60:
+        ticks, font = np.arange(size) + 0.5, min(8, 300 / size)
+        ax.set_xticks(ticks, names[:-1], rotation=45, ha="right", rotation_mode="anchor", size=font)
+        ax.set_yticks(ticks, names[1:], size=font)
+    ax.invert_yaxis()
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    label = "Adjusted p-value" if column == "adjusted_pvalue" else "p-value"
+    figure.colorbar(mesh, label=label, shrink=0.7, format="%g").outline.set_visible(False)
+    return figure
+
+
+def power_curve(curve: pd.DataFrame, needed: int | None = None, target: float = 0.8) -> Figure:
+    """Power against the number of individuals, with its Monte Carlo band."""
+    figure, axes = style.panels(width=style.COLUMN)
+    ax = axes[0, 0]
+    size = curve["individuals"]
+    ax.fill_between(size, curve["lower"], curve["upper"], color=style.BAND, label="95% Monte Carlo")
+    ax.plot(size, curve["power"], "o-", color=style.PALETTE[1], clip_on=False)
+    ax.axhline(target, color=style.GREY, ls=":")
+    if needed is not None:
+        ax.axvline(needed, color=style.PALETTE[0], label=f"{needed} for {target:.0%}")
+    ax.set(xlabel="Individuals in each group", ylabel="Power", ylim=(0, 1))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(loc="lower right")
+    return figure
