@@ -1,0 +1,153 @@
+# The second paper, and the larvae's turns as a chain. Only the turns need data.
+
+CHAINS = config["chains"]
+EXAMPLE = {"delta": CHAINS["delta"], "orders": sorted(CHAINS["k"])}
+
+
+rule chain_variances:
+    input:
+        printed=published("chain_variances"),
+    output:
+        variances=table("asymptotic_variance"),
+        terms=table("theorem_terms"),
+        curves=table("efficiency"),
+    log:
+        "results/logs/chains/variances.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=30,
+    params:
+        **step("chain_variances", **EXAMPLE, **CHAINS["variances"], seed=SEED),
+    shell:
+        RUN
+
+
+rule chain_study:
+    output:
+        study=table("estimator_study"),
+        times="results/timings/estimator_times.csv",
+    log:
+        "results/logs/chains/study.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=30,
+    params:
+        **step("chain_study", **EXAMPLE, **CHAINS["study"], seed=SEED),
+    shell:
+        RUN
+
+
+rule chain_figures:
+    input:
+        variances=table("asymptotic_variance"),
+        curves=table("efficiency"),
+        study=table("estimator_study"),
+    output:
+        efficiency=figure("chain_efficiency"),
+        table1=figure("chain_variances"),
+        table2=figure("chain_study"),
+    log:
+        "results/logs/chains/figures.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("chain_figures"),
+    shell:
+        RUN
+
+
+rule chain_report:
+    input:
+        **rules.chain_variances.output,
+        **rules.chain_study.output,
+        **rules.chain_figures.output,
+    output:
+        page="results/reports/chains.html",
+    log:
+        "results/logs/chains/report.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **notebooks("chains", delta=CHAINS["delta"], seed=SEED),
+    shell:
+        RUN
+
+
+rule chains:
+    input:
+        rules.chain_report.output,
+        rules.chain_report.input,
+
+
+DEFAULT += rules.chains.input
+
+if "larvae" in config:
+
+    rule turn_tables:
+        input:
+            steps=STEPS,
+        output:
+            orders=table("turn_order"),
+            fits=table("turn_transitions"),
+            tests=table("turn_tests"),
+        log:
+            "results/logs/chains/turn_tables.log",
+        threads: 1
+        resources:
+            mem_mb=1000,
+            runtime=30,
+        params:
+            **step(
+                "chain_turns",
+                individuals=config["larvae"]["individuals"],
+                **CHAINS["turns"],
+                seed=SEED,
+            ),
+        shell:
+            RUN
+
+    rule turn_figure:
+        input:
+            fits=table("turn_transitions"),
+        output:
+            plot=figure("turn_transitions"),
+        log:
+            "results/logs/chains/turn_figure.log",
+        threads: 1
+        resources:
+            mem_mb=1000,
+            runtime=10,
+        params:
+            **step("chain_turn_figure"),
+        shell:
+            RUN
+
+    rule turn_report:
+        input:
+            **rules.turn_tables.output,
+            **rules.turn_figure.output,
+        output:
+            page="results/reports/turns.html",
+        log:
+            "results/logs/chains/turn_report.log",
+        threads: 1
+        resources:
+            mem_mb=1000,
+            runtime=10,
+        params:
+            **notebooks("turns", straight=CHAINS["turns"]["straight"], seed=SEED),
+        shell:
+            RUN
+
+    rule turns:
+        input:
+            rules.turn_report.output,
+            rules.turn_report.input,
+
+    DEFAULT += rules.turns.input
