@@ -82,12 +82,12 @@ def test_the_printed_terms_equal_their_definitions_summed_lag_by_lag():
         np.testing.assert_allclose(terms[name], value, atol=1e-7, err_msg=name)
 
 
-def test_the_omitted_terms_vanish_in_a_first_order_chain():
+def test_two_omitted_terms_vanish_in_a_first_order_chain():
     first = random_family(3, 1, 2).function
     family = ParametricChain(lambda theta: np.stack([first(theta)] * 3), [(-2, 2)] * 2)
     terms = family.theorem([0.1, 0.2]).terms
     assert np.abs([terms["K0"], terms["N"]]).max() < 1e-9
-    # The triple's score is then the score of its last pair, which the printed sum counts as J.
+    # The triple's score is then the score of its last pair.
     np.testing.assert_allclose(terms["R0"], terms["J"], atol=1e-9)
 
 

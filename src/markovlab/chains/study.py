@@ -5,6 +5,7 @@ from time import process_time
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from markovlab.chains.composite import CompositeLikelihood
@@ -24,6 +25,25 @@ class EstimatorStudy(NamedTuple):
     estimates: dict[str, np.ndarray]
     seconds: dict[str, float]
 
+    def errors(self, truth: float, index: int = 0) -> pd.DataFrame:
+        """A row for each estimator of one parameter, with Monte Carlo standard errors.
+
+        `excess_mse` is the mean squared error less that of the first estimator, on the same chains.
+        """
+        values = pd.DataFrame({name: x[:, index] for name, x in self.estimates.items()})
+        squares = (values - truth) ** 2
+        excess = squares.sub(squares.iloc[:, 0], axis=0)
+        columns = {
+            "mean": values.mean(),
+            "sd": values.std(),
+            "mean_se": values.sem(),
+            "variance_se": ((values - values.mean()) ** 2).sem(),
+            "rmse": squares.mean() ** 0.5,
+            "excess_mse": excess.mean(),
+            "excess_mse_se": excess.sem(),
+        }
+        return pd.DataFrame(columns).rename_axis("estimator")
+
 
 def estimator(family: ParametricChain, name: str) -> ParametricChain:
     """The family with the estimator of this name: "ML", "PL", or "QL" and k, such as "QL3"."""
@@ -31,6 +51,11 @@ def estimator(family: ParametricChain, name: str) -> ParametricChain:
     if method not in ("ml", "ql", "pl") or not (k.isdecimal() if method == "ql" else not k):
         raise InputError(f'An estimator is "ML", "PL", or "QL" with its order k, not {name!r}.')
     return family.using(method, int(k) if k else None)
+
+
+def estimator_names(orders: Sequence[int]) -> list[str]:
+    """ML, QL of each order, and PL."""
+    return ["ML", *(f"QL{k}" for k in orders), "PL"]
 
 
 def simulate_estimates(

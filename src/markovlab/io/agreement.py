@@ -18,9 +18,10 @@ RULES = [
     (r".*", 1e-4, 1e-3),
 ]
 TOLERANCES = (
-    "Log-likelihoods, statistics, rejection rates and resampled p-values must agree to 0.002; counts "
-    "of repaired, boundary and failed replicates to 3 plus 5%; other decimals to 0.0001 plus 0.1%, "
-    "or to their last digit within a sentence; and all other whole numbers and text exactly."
+    "Log-likelihoods, statistics, rejection rates and resampled p-values must agree to 0.002; "
+    "counts of repaired, boundary and failed replicates to 3 plus 5%; other decimals to 0.0001 "
+    "plus 0.1%, or to their last digit within a sentence; and all other whole numbers and text "
+    "exactly."
 )
 DECIMAL = re.compile(r"(\d+\.\d+)")
 

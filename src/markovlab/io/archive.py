@@ -48,9 +48,9 @@ class Verification(Displayed):
         source = self.manifest["source"]
         commit = f"commit {source['commit'][:12]}" if source.get("commit") else "no known commit"
         parts: list[str | pd.DataFrame] = [
-            f"The archive is intact: {len(self.files)} results match their checksums. It was made on "
-            f"{self.manifest['created'][:10]} by markovlab {self.manifest['markovlab']} at {commit}"
-            f"{', with uncommitted changes' if source.get('modified') else ''}."
+            f"The archive is intact: {len(self.files)} results match their checksums. It was made "
+            f"on {self.manifest['created'][:10]} by markovlab {self.manifest['markovlab']} at "
+            f"{commit}{', with uncommitted changes' if source.get('modified') else ''}."
         ]
         if self.against is None:
             return parts
