@@ -78,6 +78,9 @@ class Data:
             None if self.index is None else self.index[rows],
         )
 
+    def without_blocks(self) -> Data:
+        return replace(self, blocks=None)
+
     def merge_blocks(self) -> Data:
         """One individual for each block, holding the segments of all its members."""
         assert self.blocks is not None

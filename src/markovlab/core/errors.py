@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -22,6 +24,12 @@ def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:
     close = get_close_matches(str(name), known, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} The choices are: {listing(known, 30)}.")
+
+
+def require_count(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"The {name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

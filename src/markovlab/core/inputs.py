@@ -12,7 +12,7 @@ from markovlab.core.errors import InputError, listing, unknown
 
 VALUE = "value"  # the column of a model that names none
 RESERVED = ("id", "segment", "interval", "block", "time")
-SAME_INTERVAL = 1e-3  # relative; frame rates such as 29.97 are rounded differently by trackers
+SAME_INTERVAL = 0.01  # relative: an interval can be an estimate from rounded time stamps
 
 
 def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
@@ -21,16 +21,15 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
         return source
     if isinstance(source, pd.DataFrame):
         return _from_table(source, columns)
+    if not is_collection(source, columns):
+        table = isinstance(source, Mapping)
+        return _from_table(_table(source), columns) if table else _from_array(source, columns)
     if isinstance(source, Mapping):
-        if all(name in source for name in columns):
-            return _from_table(_table(source), columns)
         parts = [
             _named(name, _individual(series, columns, name)) for name, series in source.items()
         ]
-    elif isinstance(source, list | tuple) and source and _is_series(source[0]):
-        parts = [_individual(series, columns, place) for place, series in enumerate(source)]
     else:
-        return _from_array(source, columns)
+        parts = [_individual(series, columns, place) for place, series in enumerate(source)]
     if not parts:
         raise InputError("The data are empty: there is no individual.")
     require_one_interval([part.interval for part in parts])
@@ -42,6 +41,13 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
             "its own id, or put its series in one table with a `segment` column."
         )
     return joined
+
+
+def is_collection(source: Any, columns: Sequence[str]) -> bool:
+    """Whether this is a list or mapping of individuals, rather than of values or columns."""
+    if isinstance(source, Mapping):
+        return not all(name in source for name in columns)
+    return isinstance(source, list | tuple) and len(source) > 0 and _is_series(source[0])
 
 
 def require_one_interval(intervals: Sequence[float | None]) -> None:

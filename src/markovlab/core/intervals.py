@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtrit
 from markovlab.core.derivatives import jacobian
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.likelihood import Likelihood
-from markovlab.core.profile import linked_quantities, profile_limits
+from markovlab.core.profile import EDGE, linked_quantities, profile_limits
 
 METHODS = ("auto", "wald", "profile", "individuals")
 FLAT = 1e-4  # information below this, on the working scale, says nothing about a direction
@@ -31,7 +31,8 @@ class Uncertainty:
 
 def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray) -> Uncertainty:
     point, units = theta[None], individuals[None]
-    slopes = jacobian(lambda points: linked_quantities(likelihood, points), point)[0]
+    both = np.vstack([point, likelihood.inside(point)])
+    slopes, inner = jacobian(lambda points: linked_quantities(likelihood, points), both)
     edge = likelihood.on_boundary(point, units)[0]
     information = likelihood.information(point, units)[0]
     values, vectors = np.linalg.eigh(information)
@@ -42,14 +43,20 @@ def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarr
     share = likelihood.observed[individuals] / likelihood.count(individuals)
     influence = (scores - share[:, None] * scores.sum(axis=0)) @ covariance @ slopes.T
     linked = linked_quantities(likelihood, point)[0]
-    boundary = np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > 0.01 * size
+    flat = np.linalg.norm(slopes @ vectors[:, ~known], axis=1) > 0.01 * size
+    boundary = flat & (np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > 0.01 * size)
+    # Far out, a probability rounds to 0 or 1 and its slope is lost.
+    fixed = ~inner.any(axis=1)
+    links = [link for _, link in likelihood.quantities(point).values()]
+    rounded = np.array([link.high < np.inf for link in links]) & (np.abs(linked) > EDGE)
+    boundary |= ~fixed & (rounded | (size == 0))
     return Uncertainty(
         linked,
         np.sqrt(np.einsum("qi,ij,qj->q", slopes, covariance, slopes).clip(0)),
         influence / np.maximum(1 - share, 1e-12)[:, None],
-        fixed=size == 0,
+        fixed=fixed,
         boundary=boundary,
-        flat=(np.linalg.norm(slopes @ vectors[:, ~known], axis=1) > 0.01 * size) & ~boundary,
+        flat=flat & ~boundary,
         covariance=covariance,
     )
 
@@ -87,7 +94,7 @@ def summarise(
         se = np.maximum(se, spread)
     limits = theory.linked[:, None] + np.outer(reach, [-1, 1])
 
-    bounded = np.array([np.isfinite(link.low) for link in links])
+    bounded = np.array([link.bounded for link in links])
     unknown_se = theory.boundary | theory.flat
     limits[unknown_se] = [-np.inf, np.inf]
     profiled = np.full(len(links), method == "profile")
@@ -99,7 +106,7 @@ def summarise(
         scale = np.where(unknown_se, 1.0, theory.se.clip(1e-12, None))
         scale = np.where(bounded, np.minimum(scale, 1.0), scale)
         limits[which] = profile_limits(
-            likelihood, theta, individuals, which, scale[which], quantile
+            likelihood, theta, individuals, which, theory.boundary, scale[which], quantile
         )
 
     rows = {}

@@ -49,6 +49,9 @@ class Law(Protocol):
 
 class Fit(Protocol):
     @property
+    def estimate(self) -> Law: ...
+
+    @property
     def loglik(self) -> float: ...
 
     @property
@@ -75,7 +78,8 @@ class Likelihood(ABC):
     data: Data
     names: tuple[str, ...]  # of the working parameters, such as "a[1,2]" and "mean[1]"
     observed: np.ndarray  # (individuals,): how many observations each holds
-    limits: np.ndarray | None = None  # (2, d): a climb that leaves them has found a spike
+    closed_form = False  # `climb` finds the maximum from any start, and needs no metric
+    shuffle_note = ""  # says what `shuffled_null` does
     searches: int = 1  # starts in a round of the search for the global maximum
     resample_searches: int = 0  # starts for a resample, besides the fit that it came from
 
@@ -154,7 +158,7 @@ class Likelihood(ABC):
             lambda points, members: self.evaluate(points, units[members]),
             theta,
             metric() if metric else self.metric(theta, units),
-            limits=self.limits,
+            spikes=self.spikes,
             tolerance=tolerance,
         )
 
@@ -173,6 +177,10 @@ class Likelihood(ABC):
         agreeing = int((ends.value > best.value[0] - SAME_OPTIMUM).sum())
         converged = bool(best.converged[0])
         return Search(best.theta[0], float(best.value[0]), converged, len(ends.value), agreeing)
+
+    def spikes(self, theta: np.ndarray) -> np.ndarray:
+        """(batch,): which points lie where the likelihood rises without bound."""
+        return np.zeros(len(theta), dtype=bool)
 
     def explain_failure(self, theta: np.ndarray, individuals: np.ndarray) -> str:
         return "The data have probability zero under the model from every start."
@@ -197,6 +205,10 @@ class Likelihood(ABC):
         """Theta with periodic parameters taken to their value nearest to `reference`."""
         return theta
 
+    def angles(self) -> list[str]:
+        """The quantities that are directions."""
+        return []
+
     def variation(self, theta: np.ndarray) -> np.ndarray:
         """(d,): how far each parameter varies between individuals when `spread` is one."""
         return np.ones(self.size)
@@ -211,6 +223,12 @@ class Likelihood(ABC):
         if self.count(units)[0] < 1000 or self.on_boundary(theta[None], units).any():
             return False
         return bool(np.linalg.eigvalsh(self.information(theta[None], units)[0]).min() > 25)
+
+    def shuffled_null(
+        self, tied: np.ndarray, samples: Sequence[np.ndarray], draws: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        """(draws,) statistics under equality, where the model has a better way than simulation."""
+        return None
 
     def chi2_pvalue(
         self,

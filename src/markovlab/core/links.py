@@ -2,8 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from markovlab.core.errors import InputError
 
 FAR = 40.0  # log-odds past this are 0 or 1 for every purpose, and their exp is still safe
 TINY = 1e-300
@@ -18,6 +21,32 @@ class Link:
     inverse: Callable[[np.ndarray], np.ndarray]
     low: float = -np.inf
     high: float = np.inf
+    closed: bool = False  # whether a law may sit on an end of the range
+
+    @property
+    def bounded(self) -> bool:
+        return self.low > -np.inf
+
+    def gap(self, values: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The difference on the linked scale; between angles, the short way round."""
+        gap = self.forward(values) - self.forward(others)
+        return wrap(gap) if self is ANGLE else gap
+
+    def require(self, name: str, values: Any) -> np.ndarray:
+        """The values as floats, or an error if one is outside the range."""
+        try:
+            numbers = np.array(values, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError(f"The {name} must be numbers, not {values!r}.") from None
+        inside = (numbers > self.low) & (numbers < self.high)
+        if self.closed:
+            inside |= np.isfinite(numbers) & ((numbers == self.low) | (numbers == self.high))
+        if not inside.all():
+            raise InputError(
+                f"The {name} must lie between {self.low:g} and {self.high:g}, "
+                f"not at {numbers[~inside].flat[0]:g}."
+            )
+        return numbers
 
 
 def wrap(angle: np.ndarray) -> np.ndarray:
@@ -49,4 +78,5 @@ REAL = Link("real", _same, _same)
 LOCATION = Link("location", _same, _same)  # in the units of the data, so scaled with them
 ANGLE = Link("angle", _same, _same)
 POSITIVE = Link("positive", log, _exp, 0.0)
-PROBABILITY = Link("probability", _logit, _expit, 0.0, 1.0)
+NON_NEGATIVE = Link("non-negative", log, _exp, 0.0, closed=True)
+PROBABILITY = Link("probability", _logit, _expit, 0.0, 1.0, closed=True)

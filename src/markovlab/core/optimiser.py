@@ -6,18 +6,20 @@ So one call of the objective serves them all, and no member's path depends on an
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numba import njit
+
+from markovlab.core.progress import check_interrupt
 
 # Takes points (k, d) and the k members they belong to. Returns values (k,) and gradients (k, d).
 Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 TOLERANCE = 1e-9  # the rise that the quadratic model still predicts at convergence
 LONGEST_STEP = 2.0  # in any coordinate: a longer one can land on a plateau of the log-odds
-RUNNING, CONVERGED, STALLED, DIVERGED = 0, 1, 2, 3
+RUNNING, CONVERGED, STALLED = 0, 1, 2
 
 
 @dataclass
@@ -27,24 +29,38 @@ class Optimum:
     theta: np.ndarray  # (batch, d)
     value: np.ndarray  # (batch,)
     converged: np.ndarray  # (batch,)
+    # Counts against a member when ends are ranked, and is no part of its value.
+    handicap: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def __post_init__(self) -> None:
+        if len(self.handicap) == 0:
+            self.handicap = np.zeros(len(self.value))
+
+    @classmethod
+    def join(cls, parts: Sequence[Optimum]) -> Optimum:
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
     def __getitem__(self, members: np.ndarray | slice) -> Optimum:
-        return Optimum(self.theta[members], self.value[members], self.converged[members])
+        return Optimum(*(column[members] for column in vars(self).values()))
 
-    def best_of(self, starts: int, penalty: np.ndarray | float = 0.0) -> Optimum:
-        """The highest of each run of `starts` members, preferring the converged in a near tie."""
-        merit = (self.value + 1e-6 * self.converged - penalty).reshape(-1, starts)
+    @property
+    def merit(self) -> np.ndarray:
+        """The value, with near ties going to the converged."""
+        return self.value + 1e-6 * self.converged - self.handicap
+
+    def best_of(self, starts: int) -> Optimum:
+        """The best of each run of `starts` members."""
+        merit = self.merit.reshape(-1, starts)
         return self[merit.argmax(axis=1) + starts * np.arange(len(merit))]
 
     def improve(self, members: np.ndarray, other: Optimum) -> None:
-        """Take `other`'s result for each of `members` where it is no lower."""
-        better = other.value >= self.value[members]
+        """Take `other`'s result for each of `members` where it is no worse."""
+        better = other.merit >= self.merit[members]
         self.put(members[better], other[better])
 
     def put(self, members: np.ndarray, other: Optimum) -> None:
-        self.theta[members] = other.theta
-        self.value[members] = other.value
-        self.converged[members] = other.converged
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine[members] = theirs
 
 
 def maximise(
@@ -52,34 +68,39 @@ def maximise(
     start: np.ndarray,
     metric: np.ndarray,
     *,
-    limits: np.ndarray | None = None,
+    spikes: Callable[[np.ndarray], np.ndarray] | None = None,
     tolerance: float = TOLERANCE,
 ) -> Optimum:
     """Climb from each row of `start`.
 
     `metric` approximates the inverse of minus the Hessian: (d, d) for all, or (batch, d, d).
-    A member that climbs out of `limits`, (2, d), has diverged: it is heading for a spike.
+    `spikes` says which points lie where the likelihood is unbounded; a member there has diverged.
     """
     x = np.array(start, dtype=float, order="C")
     batch, size = x.shape
     metric = np.array(np.broadcast_to(metric, (batch, size, size)), dtype=float, order="C")
-    limits = np.array([[-np.inf] * size, [np.inf] * size]) if limits is None else limits
     value, gradient = np.full(batch, -np.inf), np.zeros_like(x)
     step, status = np.zeros_like(x), np.zeros(batch, dtype=np.int8)
     members, trial = np.arange(batch), x.copy()
-    for _ in range(300 + 30 * size):
+    for iteration in range(300 + 30 * size):
         if len(members) == 0:
             break
-        found, slope = objective(trial, members)
+        check_interrupt()
+        with np.errstate(all="ignore"):  # a wild trial point is just a step to shorten
+            found, slope = objective(trial, members)
         members, trial = _advance(
             members, np.ascontiguousarray(found), np.ascontiguousarray(slope),
-            x, value, gradient, metric, step, status, limits, tolerance,
+            x, value, gradient, metric, step, status, tolerance,
         )  # fmt: skip
-    value[status == DIVERGED] = -np.inf
-    return Optimum(x, value, status == CONVERGED)
+        if spikes and iteration % 4 == 3:
+            sound = ~spikes(x[members])
+            members, trial = members[sound], trial[sound]
+    if spikes:
+        value[spikes(x)] = -np.inf
+    return Optimum(x, value, (status == CONVERGED) & (value > -np.inf))
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _advance(
     members: np.ndarray,
     found: np.ndarray,
@@ -90,7 +111,6 @@ def _advance(
     metric: np.ndarray,
     step: np.ndarray,
     status: np.ndarray,
-    limits: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Accept or shorten each member's step. Returns who goes on, and their next trial points."""
@@ -110,18 +130,15 @@ def _advance(
                 x[b, i] += step[b, i]
                 change[i] = gradient[b, i] - slope[k, i]
                 gradient[b, i] = slope[k, i]
-                if not limits[0, i] <= x[b, i] <= limits[1, i]:
-                    status[b] = DIVERGED
             if value[b] > -np.inf:
                 _update(metric, step, b, change, image)
             value[b] = found[k]
             predicted = _aim(metric, gradient, step, b)
             # A metric that is too small predicts too little, so the last rise must be slight too.
-            settled = predicted < small and (rise < 1e3 * small or predicted < 1e-3 * small)
-            if settled and status[b] == RUNNING:
+            if predicted < small and (rise < 1e3 * small or predicted < 1e-3 * small):
                 status[b] = CONVERGED
         elif value[b] == -np.inf:
-            status[b] = DIVERGED
+            status[b] = STALLED
         elif not promised > 1e-2 * max(tolerance, 1e-14 * abs(value[b])):
             noise = max(1e-5, 1e-12 * abs(value[b]))
             status[b] = CONVERGED if _aim(metric, gradient, step, b) < noise else STALLED

@@ -1,0 +1,163 @@
+"""Hypotheses that named parameters are equal in all samples, and the fit under them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from markovlab.comparison.restriction import Restriction
+from markovlab.comparison.samples import Samples
+from markovlab.core.errors import InputError, LimitError, listing, unknown
+from markovlab.core.likelihood import Likelihood
+from markovlab.core.optimiser import Optimum, maximise
+
+MOST_PARAMETERS = 2000  # in a restricted fit that has no closed form: its metric is dense
+REMARK_5 = (
+    "The number of states cannot be tested by chi-square: under the hypothesis the extra state's "
+    "parameters are unidentified or on a boundary (Remark 5 of Dannemann and Holzmann). Use "
+    "select_states, which has a bootstrap test. Samples with different numbers of states can be "
+    "compared through a function, such as equal=lambda a, b: a.stationary[0] - b.stationary[0]."
+)
+
+
+class Hypothesis(Protocol):
+    text: str
+    total: bool  # it makes the samples one, so that their individuals are exchangeable
+    guarded: bool  # renumbering one sample's states would change what it says
+    tied: np.ndarray | None  # (d,), if it is an equality within one model
+
+    def climb(
+        self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
+    ) -> Optimum:
+        """The restricted maximum above each joint theta, which need not satisfy the hypothesis."""
+
+    def jacobian(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        """(batch, r, total d), with rows that may repeat one another."""
+
+    def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        """(batch,), at the restricted fit."""
+
+
+def hypothesis_for(samples: Samples, equal: Any) -> Hypothesis:
+    """What the user's `equal=` means for these samples."""
+    if callable(equal):
+        _require_size(samples.spans[-1].stop)
+        return Restriction.of_function(samples, equal)
+    names = [equal] if isinstance(equal, str) else equal
+    if not isinstance(names, Sequence) or not names or not all(isinstance(n, str) for n in names):
+        raise InputError(f"`equal` must be a name, a list of names or a function, not {equal!r}.")
+    if len(samples) < 2:
+        raise InputError("Equality needs at least two samples.")
+    states = {getattr(likelihood, "states", None) for likelihood in samples.likelihoods}
+    whole = {"all", "transitions", "emissions"} & set(names)
+    if "states" in names or (len(states) > 1 and whole):
+        raise InputError(REMARK_5)
+    text = f"equal {' and '.join(names)}".replace("equal all", "equality of all parameters")
+    if samples.shared:
+        return Equality(samples, [_select(samples.likelihoods[0], names)] * len(samples), text)
+
+    masks = [_select(likelihood, names) for likelihood in samples.likelihoods]
+    chosen = [tuple(np.array(k.names)[m]) for k, m in zip(samples.likelihoods, masks, strict=True)]
+    if len(set(chosen)) > 1 or whole - {"transitions"}:
+        raise InputError(
+            f"The samples have different models, so {listing(names)} cannot be equal. Name "
+            "parameters that they all have, such as 'transitions', or give a function."
+        )
+    if set(names) == {"transitions"} and all(name.startswith("a[") for name in chosen[0]):
+        return Equality(samples, masks, text)
+    # Each model scales its working parameters by its own data, so equate the reported values.
+    return Restriction.of_quantities(samples, chosen[0], text)
+
+
+def _select(likelihood: Likelihood, names: Sequence[str]) -> np.ndarray:
+    mask = np.zeros(likelihood.size, dtype=bool)
+    if "all" in names:
+        mask[:] = True
+    else:
+        groups = likelihood.groups()
+        for name in names:
+            if name not in groups and name not in likelihood.names:
+                raise unknown("free parameter", name, dict.fromkeys([*groups, *likelihood.names]))
+            mask |= groups[name] if name in groups else np.array(likelihood.names) == name
+    if not mask.any():
+        raise InputError(f"The model has no free parameter in {listing(names)} to compare.")
+    return mask
+
+
+def _require_size(size: int) -> None:
+    if size > MOST_PARAMETERS:
+        raise LimitError(
+            f"The restricted fit has {size:,} parameters; the limit is {MOST_PARAMETERS:,}."
+        )
+
+
+class Equality:
+    """The tied parameters of every sample take one slot of the restricted vector."""
+
+    def __init__(self, samples: Samples, masks: Sequence[np.ndarray], text: str) -> None:
+        self.text, self.masks = text, masks
+        self.tied = masks[0] if samples.shared else None
+        self.total = samples.shared and bool(masks[0].all())
+        pairs = zip(samples.likelihoods, masks, strict=True)
+        self.guarded = not self.total and any((lik.labels() & ~mask).any() for lik, mask in pairs)
+        if not self.total:
+            tied, count = np.concatenate(masks), int(masks[0].sum())
+            _require_size(count + int((~tied).sum()))
+            self.slot = count + np.cumsum(~tied) - 1
+            self.slot[tied] = np.tile(np.arange(count), len(masks))
+            self.spread = np.eye(self.slot.max() + 1)[self.slot]  # the joint theta by the slots
+
+    def climb(
+        self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
+    ) -> Optimum:
+        if self.total:
+            return self._climb_pooled(samples, theta, information, tolerance)
+
+        def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            value, gradient = samples.evaluate(points[:, self.slot], members)
+            return value, gradient @ self.spread
+
+        weights = samples.curvature(theta)
+        diagonal = weights @ self.spread
+        if information is None:
+            metric = np.eye(diagonal.shape[1]) / diagonal[:, None]
+        else:
+            metric = np.linalg.inv(self.spread.T @ information @ self.spread)
+        found = maximise(
+            objective,
+            (weights * theta) @ self.spread / diagonal,
+            metric,
+            spikes=lambda points: samples.spikes(points[:, self.slot]),
+            tolerance=tolerance,
+        )
+        return Optimum(found.theta[:, self.slot], found.value, found.converged)
+
+    def _climb_pooled(
+        self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
+    ) -> Optimum:
+        likelihood = samples.likelihoods[0]
+        counts = np.stack([likelihood.count(units) + 1e-9 for units in samples.units])[..., None]
+        start = (counts * np.stack(samples.split(theta))).sum(axis=0) / counts.sum(axis=0)
+
+        def metric() -> np.ndarray:
+            assert information is not None
+            return np.linalg.inv(np.sum([information[s, s] for s in samples.spans], axis=0))
+
+        found = likelihood.climb(
+            start,
+            samples.pooled(),
+            metric=None if information is None else metric,
+            tolerance=tolerance,
+        )
+        return Optimum(np.tile(found.theta, len(samples)), found.value, found.converged)
+
+    def jacobian(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        picks = np.eye(theta.shape[1])[np.concatenate(self.masks)]
+        first, *others = np.split(picks, len(samples))
+        rows = np.vstack([other - first for other in others])
+        return np.broadcast_to(rows, (len(theta), *rows.shape))
+
+    def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        return samples.likelihoods[0].degrees(self.masks[0], samples.units)

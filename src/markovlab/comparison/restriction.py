@@ -1,0 +1,174 @@
+"""Any smooth hypothesis R = 0, and the fit under it by an augmented Lagrangian."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from markovlab.comparison.samples import Samples
+from markovlab.core.derivatives import jacobian
+from markovlab.core.errors import InputError, unknown
+from markovlab.core.optimiser import Optimum, maximise
+
+Residual = Callable[[np.ndarray], np.ndarray]  # joint theta (batch, total d) to R (batch, r)
+
+# R is measured in rough standard errors, so these hold in any units.
+PENALTY = 20.0
+NEAR = 1e-3  # close enough for Newton steps onto R = 0 to cost nothing in likelihood
+MET = 1e-7
+RANK = 1e-5
+
+
+class Parameters:
+    """One sample's parameters, as a restriction sees them: `a.transitions[0, 1]`, `a["step.mean"]`."""
+
+    def __init__(self, values: dict[str, np.ndarray]) -> None:
+        self._values = values
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if name not in self._values:
+            raise unknown("parameter", name, self._values)
+        return self._values[name]
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self[name]
+
+
+class Restriction:
+    total, guarded, tied = False, True, None
+
+    def __init__(self, residual: Residual, text: str) -> None:
+        self.residual, self.text = residual, text
+
+    @classmethod
+    def of_quantities(cls, samples: Samples, names: Sequence[str], text: str) -> Restriction:
+        def residual(theta: np.ndarray) -> np.ndarray:
+            known = [likelihood.quantities(mine) for likelihood, mine, _ in samples.each(theta)]
+            gaps = [
+                one[name][1].gap(one[name][0], known[0][name][0])
+                for one in known[1:]
+                for name in names
+            ]
+            return np.stack(gaps, axis=1)
+
+        return cls(residual, text)
+
+    @classmethod
+    def of_function(cls, samples: Samples, function: Callable[..., Any]) -> Restriction:
+        try:
+            inspect.signature(function).bind(*range(len(samples)))
+        except TypeError:
+            raise InputError(
+                f"The restriction must take {len(samples)} argument(s), one for each sample."
+            ) from None
+
+        def call(known: list[dict[str, np.ndarray]], member: Any, shape: tuple) -> np.ndarray:
+            views = [Parameters({k: x[..., member] for k, x in one.items()}) for one in known]
+            found = function(*views)
+            parts = found if isinstance(found, list | tuple) else [found]
+            if any(np.asarray(part).dtype.kind not in "fiu" for part in parts):
+                raise InputError(
+                    "The restriction must return numbers that are zero under the hypothesis: "
+                    f"a.x - b.x, not a.x == b.x. It returned {found!r}."
+                )
+            return np.concatenate([np.reshape(part, shape) for part in parts]).astype(float)
+
+        def one_by_one(theta: np.ndarray) -> np.ndarray:
+            known = [likelihood.parameters(mine) for likelihood, mine, _ in samples.each(theta)]
+            return np.stack([call(known, member, (-1,)) for member in range(len(theta))])
+
+        def at_once(theta: np.ndarray) -> np.ndarray:
+            known = [likelihood.parameters(mine) for likelihood, mine, _ in samples.each(theta)]
+            return call(known, slice(None), (-1, len(theta))).T
+
+        # Indexing and arithmetic work as well with a batch as the last axis, and far faster.
+        # Sums and matrix products do not, which a trial shows.
+        trial = np.random.default_rng(0).normal(0, 0.3, (37, samples.spans[-1].stop))
+        with np.errstate(all="ignore"):
+            expected = one_by_one(trial)
+            try:
+                batched = np.allclose(at_once(trial), expected, rtol=1e-12, atol=0, equal_nan=True)
+            except (ValueError, TypeError, IndexError):
+                batched = False
+        name = getattr(function, "__name__", "<lambda>")
+        text = "the given restriction" if name == "<lambda>" else f"the restriction {name}"
+        return cls(at_once if batched else one_by_one, text)
+
+    def jacobian(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        return jacobian(self.residual, theta)
+
+    def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            rows = np.nan_to_num(self.jacobian(samples, theta))
+            nearby = np.nan_to_num(
+                self.jacobian(samples, theta + 0.01 * np.sin(np.arange(theta.shape[1])))
+            )
+        length = np.linalg.norm(rows, axis=2, keepdims=True)
+        # A square has no slope where it is zero, and the chi-square limit then fails.
+        regular = length > 0.05 * np.linalg.norm(nearby, axis=2, keepdims=True)
+        return np.linalg.matrix_rank(rows * regular / np.where(regular, length, 1.0), tol=RANK)
+
+    def climb(
+        self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
+    ) -> Optimum:
+        diagonal = samples.curvature(theta)
+        with np.errstate(all="ignore"):
+            error = np.linalg.norm(self.jacobian(samples, theta) / diagonal[:, None] ** 0.5, axis=2)
+        error = np.where(error > 0, error, 1.0)
+        multiplier, penalty = np.zeros(error.shape), np.full((len(theta), 1), PENALTY)
+        found = Optimum(theta.copy(), np.zeros(len(theta)), np.zeros(len(theta), dtype=bool))
+        active, before = np.arange(len(theta)), np.full(len(theta), np.inf)
+
+        def scaled(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            with np.errstate(all="ignore"):
+                slope = self.jacobian(samples, points) / error[members, :, None]
+                return self.residual(points) / error[members], slope
+
+        def objective(points: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            members = active[chosen]
+            value, gradient = samples.evaluate(points, members)
+            miss, slope = scaled(points, members)
+            pull = multiplier[members] + penalty[members] * miss
+            cost = ((multiplier[members] + pull) * miss).sum(axis=1) / 2
+            return value - cost, gradient - np.einsum("br,brd->bd", pull, slope)
+
+        for _ in range(15):
+            slope = np.nan_to_num(scaled(found.theta[active], active)[1])
+            rough = (
+                np.eye(theta.shape[1]) * diagonal[active, None]
+                if information is None
+                else information
+            )
+            stiff = rough + penalty[active, None] * slope.swapaxes(1, 2) @ slope
+            metric = np.linalg.pinv(stiff, hermitian=True)
+            start = found.theta[active]
+            found.put(
+                active,
+                maximise(objective, start, metric, spikes=samples.spikes, tolerance=tolerance),
+            )
+            miss = scaled(found.theta[active], active)[0]
+            size = np.abs(miss).max(axis=1)
+            multiplier[active] += penalty[active] * miss
+            penalty[active[size > 0.2 * before[active]]] *= 5
+            before[active] = size
+            active = active[(size > NEAR) & np.isfinite(found.value[active])]
+            if len(active) == 0:
+                break
+
+        # Step onto R = 0 and verify it there: the value is then that of a point that is allowed.
+        everyone, reach = np.arange(len(theta)), diagonal**-0.5
+        for _ in range(4):
+            miss, slope = (np.nan_to_num(x) for x in scaled(found.theta, everyone))
+            step = np.linalg.pinv(slope * reach[:, None], rcond=RANK) @ miss[..., None]
+            found.theta -= np.clip(reach * step[..., 0], -1.0, 1.0)
+        met = (np.abs(scaled(found.theta, everyone)[0]).max(axis=1) < MET) & np.isfinite(
+            found.value
+        )
+        found.value = np.where(met, samples.evaluate(found.theta, everyone)[0], -np.inf)
+        found.converged &= met & (before <= NEAR)
+        return found

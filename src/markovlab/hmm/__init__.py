@@ -1,0 +1,1 @@
+"""Hidden Markov models: families, recursions, the model and its fit."""

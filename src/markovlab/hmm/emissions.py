@@ -1,0 +1,164 @@
+"""Where the emission parameters of every stream and state sit in the working vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from markovlab.core.errors import InputError
+from markovlab.core.links import ANGLE, LOCATION, wrap
+from markovlab.hmm.families.base import Family, Frame, Parameter, Values
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One observed column and its family."""
+
+    column: str
+    family: Family
+    prefix: str  # of its parameters' names: "step." among several streams, else nothing
+    frame: Frame = Frame()  # noqa: RUF009 (it is frozen)
+
+
+def fixed_values(family: Family, name: str, states: int) -> np.ndarray:
+    """(states,): the value of a parameter where it is fixed, NaN where it is free."""
+    given = np.array(family.fixed.get(name), dtype=float)
+    if given.shape not in ((), (states,)):
+        raise InputError(f"{family!r} fixes {given.size} values of {name!r} for {states} states.")
+    return np.broadcast_to(given, states)
+
+
+class Emissions:
+    """A table with a row per parameter and a column per state: `offset + unit * theta[slot]`.
+
+    Shared entries have one slot; fixed ones have unit zero. `Values` here are (states, batch).
+    """
+
+    def __init__(self, states: int, streams: Sequence[Stream], first_slot: int) -> None:
+        self.states, self.streams = states, tuple(streams)
+        self.rows = [(s, p) for s, stream in enumerate(streams) for p in stream.family.parameters]
+        self.names: list[str] = []
+        self.slot = np.zeros((len(self.rows), states), dtype=np.intp)
+        self.offset, self.unit = np.zeros(self.slot.shape), np.zeros(self.slot.shape)
+        self.fixed = np.array(
+            [fixed_values(streams[s].family, p.name, states) for s, p in self.rows]
+        )
+        for row, (s, parameter) in enumerate(self.rows):
+            self._place(row, streams[s], parameter, first_slot)
+        self.slots = slice(first_slot, first_slot + len(self.names))
+        self.free = self.unit != 0
+        # gather[k] is the derivative of the table by the k-th working parameter.
+        in_slot = self.slot.ravel() == np.arange(first_slot, self.slots.stop)[:, None]
+        self.gather = in_slot * self.unit.ravel()
+        self.per_state = self.free.all(axis=1) & (self.slot[:, 0] != self.slot[:, -1])
+        # States with values of their own keep their numbers; otherwise numbers are arbitrary.
+        alike = (self.fixed == self.fixed[:, :1]).all(axis=1) | self.free.all(axis=1)
+        self.exchangeable = bool(alike.all())
+        self.angles = np.array([parameter.link is ANGLE for _, parameter in self.rows])
+
+    def _place(self, row: int, stream: Stream, parameter: Parameter, first_slot: int) -> None:
+        for state, value in enumerate(self.fixed[row]):
+            if not np.isnan(value):
+                self.offset[row, state] = parameter.link.forward(value)
+                continue
+            name = stream.prefix + parameter.name
+            if parameter.name not in stream.family.shared:
+                name += f"[{state + 1}]"
+            if name not in self.names:
+                self.names.append(name)
+            self.slot[row, state] = first_slot + self.names.index(name)
+            self.unit[row, state] = stream.frame.scale if parameter.link is LOCATION else 1.0
+            if parameter.link in (LOCATION, ANGLE):
+                self.offset[row, state] = stream.frame.centre
+
+    def table(self, theta: np.ndarray) -> np.ndarray:
+        """(rows, states, batch): the linked values."""
+        return self.offset[..., None] + self.unit[..., None] * theta.T[self.slot]
+
+    def values(self, theta: np.ndarray) -> list[Values]:
+        linked: list[Values] = [{} for _ in self.streams]
+        for (s, parameter), row in zip(self.rows, self.table(theta), strict=True):
+            linked[s][parameter.name] = row
+        values = [s.family.from_linked(x) for s, x in zip(self.streams, linked, strict=True)]
+        for row in np.flatnonzero(~self.free.all(axis=1)):
+            s, parameter = self.rows[row]
+            held = ~self.free[row]
+            values[s][parameter.name][held] = self.fixed[row, held, None]  # exactly as given
+        return values
+
+    def stack(self, by_stream: Sequence[dict], batch: int, default: float = 0.0) -> np.ndarray:
+        """(rows, states, batch) from a mapping for each stream."""
+        table = np.empty((len(self.rows), self.states, batch))
+        for row, (s, parameter) in enumerate(self.rows):
+            table[row] = by_stream[s].get(parameter.name, default)
+        return table
+
+    def gradient(self, scores: Sequence[Values], batch: int) -> np.ndarray:
+        """(batch, d) from derivatives by the linked values."""
+        return self.stack(scores, batch).reshape(-1, batch).T @ self.gather.T
+
+    def information(self, values: Sequence[Values]) -> np.ndarray:
+        """(rows, states, batch): rough information on each linked value in one observation."""
+        batch = next(iter(values[0].values())).shape[1]
+        rough = [s.family.information(**x) for s, x in zip(self.streams, values, strict=True)]
+        table = self.stack(rough, batch, np.nan)
+        default = np.where(self.free, self.unit, 1.0)[..., None] ** -2
+        return np.where(np.isnan(table), default, table)
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        """(batch, d): the same on the working scale, with the states taken as equally common."""
+        information = self.information(self.values(theta)).reshape(-1, len(theta))
+        return information.T @ (self.gather**2).T / self.states
+
+    def working(self, values: Sequence[Values]) -> np.ndarray:
+        """(batch, d) from natural values; a shared parameter takes their weighted mean."""
+        weights = self.information(values) + 1e-200
+        linked = [s.family.to_linked(x) for s, x in zip(self.streams, values, strict=True)]
+        table = self.stack(linked, weights.shape[2]) - self.offset[..., None]
+        table[self.angles] = wrap(table[self.angles])
+        member = (self.gather != 0) * 1.0
+        total = member @ (weights * table).reshape(-1, table.shape[2])
+        return (total / (self.gather @ weights.reshape(-1, table.shape[2]))).T
+
+    def interior(self) -> np.ndarray:
+        """(2, d): the working values between which a climb can start."""
+        bounds = np.array([[-np.inf], [np.inf]]).repeat(len(self.names), axis=1)
+        for row, (_, parameter) in enumerate(self.rows):
+            if parameter.interior:
+                slots = self.slot[row, self.free[row]] - self.slots.start
+                bounds[:, slots] = parameter.link.forward(np.array(parameter.interior))[:, None]
+        return bounds
+
+    def spikes(self, theta: np.ndarray) -> np.ndarray:
+        """(streams, states, batch): which states have shrunk onto a single value."""
+        found = np.zeros((len(self.streams), self.states, len(theta)), dtype=bool)
+        for s, (stream, values) in enumerate(zip(self.streams, self.values(theta), strict=True)):
+            if (extent := stream.family.extent(**values)) is not None:
+                place, width = extent
+                frame, least = stream.frame, stream.family.narrowest
+                if place is not None:
+                    least = least * np.maximum(frame.scale, np.abs(place - frame.centre))
+                # A state that the user made narrow is not a spike.
+                widths = [row for row, (t, _) in enumerate(self.rows) if t == s][1:2]
+                found[s] = (width < least) & self.free[widths].all(axis=0)[:, None]
+        return found
+
+    def distances(self, theta: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """(states, states, batch): how unlike state i of `other` and state j of theta are.
+
+        Squared differences weighted by information: about the symmetric Kullback-Leibler divergence.
+        """
+        mine, theirs = self.information(self.values(theta)), self.information(self.values(other))
+        gaps = self.table(theta)[:, None] - self.table(other)[:, :, None]
+        gaps[self.angles] = 2 * np.sin(gaps[self.angles] / 2)
+        return (gaps**2 * (mine[:, None] + theirs[:, :, None])).sum(axis=0) / 2
+
+    def ranking(self) -> tuple[int, str] | None:
+        """The stream and parameter by which states are put in order, if their order is free."""
+        for s, stream in enumerate(self.streams):
+            for name in stream.family.ranking():
+                if self.exchangeable and stream.family.varies(name):
+                    return s, name
+        return None

@@ -1,0 +1,24 @@
+"""Emission families."""
+
+from markovlab.hmm.families.base import Family, Parameter
+from markovlab.hmm.families.categories import Bernoulli, Categorical
+from markovlab.hmm.families.circular import VonMises, WrappedCauchy
+from markovlab.hmm.families.counts import NegativeBinomial, Poisson
+from markovlab.hmm.families.positive import Gamma, LogNormal, Weibull
+from markovlab.hmm.families.real import Normal, StudentT
+
+__all__ = [
+    "Bernoulli",
+    "Categorical",
+    "Family",
+    "Gamma",
+    "LogNormal",
+    "NegativeBinomial",
+    "Normal",
+    "Parameter",
+    "Poisson",
+    "StudentT",
+    "VonMises",
+    "Weibull",
+    "WrappedCauchy",
+]

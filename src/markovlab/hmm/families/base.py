@@ -1,0 +1,204 @@
+"""What an emission family is. A subclass is a few lines of NumPy; see docs/families.md."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.core.errors import InputError, unknown
+from markovlab.core.links import Link
+
+Array = np.ndarray
+Values = dict[str, Array]  # parameter name to values, which broadcast against the data
+Average = Callable[[Array], Array]  # the mean of a function of the data within each state
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    link: Link
+    interior: tuple[float, float] | None = None  # where a climb may start, if it has a boundary
+    absent: float | None = None  # its value in a law that does not name it
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The centre and scale of the data, so that the fit does not depend on their units."""
+
+    centre: float = 0.0
+    scale: float = 1.0
+
+
+class Family:
+    """The law of an observation given the state.
+
+    A value fixes a parameter: one for all states, or a list in which None leaves a state free.
+    `shared` names the parameters that are estimated but equal in all states.
+
+    A subclass gives `parameters`, `logpdf`, `cdf`, `sample` and `guess`. The rest has defaults.
+    Derivatives are by the linked parameters: log sd, not sd.
+    """
+
+    parameters: tuple[Parameter, ...] = ()
+    discrete = False
+    narrowest = 1e-6  # a state narrower than this, relative to the data, is a spike
+    # The log-density is `natural . statistics + base`, which is much faster to fit.
+    exponential = False
+
+    def __init__(self, *, shared: str | Sequence[str] = (), **fixed: Any) -> None:
+        self.shared = (shared,) if isinstance(shared, str) else tuple(shared)
+        known = self.settable()
+        for name in (*self.shared, *fixed):
+            if name not in known:
+                raise unknown(f"parameter of {type(self).__name__}", name, known)
+        self.fixed: dict[str, Any] = {}
+        for name, value in fixed.items():
+            if value is None:
+                continue
+            if name in self.shared:
+                raise InputError(f"The parameter {name!r} cannot be both fixed and shared.")
+            known[name].link.require(name, [x for x in np.ravel(value) if x is not None])
+            entries = tuple(None if x is None else float(x) for x in np.ravel(value))
+            self.fixed[name] = entries if np.ndim(value) else entries[0]
+
+    def settable(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.parameters}
+
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments that build this family again."""
+        return self.fixed | ({"shared": self.shared} if self.shared else {})
+
+    def __repr__(self) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in self.arguments().items())
+        return f"{type(self).__name__}({given})"
+
+    def __eq__(self, other: Any) -> bool:
+        return type(self) is type(other) and self.arguments() == other.arguments()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+    # The law.
+
+    def logpdf(self, y: Array, *args: Any, **values: Any) -> Array:
+        raise NotImplementedError
+
+    def cdf(self, y: Array, *args: Any, **values: Any) -> Array:
+        raise NotImplementedError
+
+    def sample(self, rng: np.random.Generator, *args: Any, **values: Any) -> Array:
+        raise NotImplementedError
+
+    def guess(self, y: Array, average: Average) -> Values:
+        """Rough estimates for each state, from moments."""
+        raise NotImplementedError
+
+    def score(self, y: Array, *args: Any, **values: Any) -> Values:
+        """Derivatives of `logpdf`. By default, central differences."""
+        scores = {}
+        for parameter in self.parameters:
+            link, name = parameter.link, parameter.name
+            linked = link.forward(values[name])
+            step = 1e-5 * (self.frame(y[~np.isnan(y)]).scale if link.name == "location" else 1.0)
+            high, low = linked + step, linked - step
+            up, down = (self.logpdf(y, **values | {name: link.inverse(x)}) for x in (high, low))
+            scores[name] = (up - down) / (high - low)
+        return scores
+
+    def jump(self, y: Array, frame: Frame, /, **values: Any) -> tuple[Array, Array]:
+        """The distribution function just below y and at it, for pseudo-residuals."""
+        at = self.cdf(y, **values)
+        return self.cdf(y - 1, **values) if self.discrete else at, at
+
+    def information(self, *args: Any, **values: Any) -> dict[str, Any]:
+        """Rough information in one observation. It scales first steps and state distances."""
+        return {}
+
+    def extent(self, *args: Any, **values: Any) -> tuple[Any, Any] | None:
+        """Where the density lies and how wide it is, if it can shrink onto one value."""
+        return None
+
+    def natural(self, centre: float, *args: Any, **values: Any) -> Sequence[Array]:
+        """The coefficients of the constant 1 and then of each statistic."""
+        raise NotImplementedError
+
+    def statistics(self, y: Array, centre: float) -> Sequence[Array]:
+        raise NotImplementedError
+
+    def natural_score(self, totals: Array, centre: float, *args: Any, **values: Any) -> Values:
+        """Derivatives of `natural . totals`."""
+        raise NotImplementedError
+
+    def base(self, y: Array, centre: float) -> Array | None:
+        """The part of the log-density that no parameter enters."""
+        return None
+
+    # The data.
+
+    def encode(self, column: Any) -> Array:
+        """The user's values as floats, NaN where missing."""
+        if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+            return column.astype(float, copy=False)
+        given = pd.Series(np.asarray(column, dtype=object))
+        numbers = pd.to_numeric(given, errors="coerce").to_numpy(float, na_value=np.nan)
+        # Infinity is refused with its rows named, which is what text deserves too.
+        return np.where(np.isnan(numbers) & given.notna().to_numpy(), np.inf, numbers)
+
+    def decode(self, y: Array) -> Array:
+        """The inverse of `encode`."""
+        return y
+
+    def faults(self, y: Array) -> dict[str, Array]:
+        """For each way that values can be impossible, a mask of those that are."""
+        return {}
+
+    def adapt(self, column: Any) -> Family:
+        """The family to fit to these data, where they decide which parameters exist."""
+        return self
+
+    def having(self, names: Sequence[str]) -> Family:
+        """The family of a law that is given values for these parameters."""
+        return self
+
+    def frame(self, y: Array) -> Frame:
+        low, centre, high = np.quantile(y, [0.16, 0.5, 0.84])
+        return Frame(centre, (high - low) / 2 or y.std() or 1.0)
+
+    def keys(self, y: Array, frame: Frame, rng: np.random.Generator) -> list[Array]:
+        """Functions of the data whose high and low values might belong to different states."""
+        level, deviation = y, np.abs(y - frame.centre)
+        if self.discrete or not any(self.varies(p.name) for p in self.parameters[1:]):
+            return [level]
+        return [level, level, deviation] if self.varies(self.parameters[0].name) else [deviation]
+
+    # The parameters.
+
+    def varies(self, name: str) -> bool:
+        """Whether the parameter can differ between states."""
+        return name not in self.shared and not isinstance(self.fixed.get(name), float)
+
+    def ranking(self) -> list[str]:
+        """States are reported by increasing value of the first of these that varies."""
+        return [parameter.name for parameter in self.parameters]
+
+    def from_linked(self, linked: Values) -> Values:
+        return {p.name: p.link.inverse(linked[p.name]) for p in self.parameters}
+
+    def to_linked(self, values: Values) -> Values:
+        return {p.name: p.link.forward(values[p.name]) for p in self.parameters}
+
+    def reported(self) -> tuple[Parameter, ...]:
+        """The parameters that `from_linked` gives: the free ones and any that they imply."""
+        return self.parameters
+
+
+def moments(y: Array, average: Average) -> tuple[Array, Array]:
+    """The mean and sd within each state, the sd kept off zero."""
+    centre = y.mean()
+    shift = average(y - centre)
+    variance = average((y - centre) ** 2) - shift**2
+    return centre + shift, np.sqrt(np.maximum(variance, 1e-8 * y.var()))

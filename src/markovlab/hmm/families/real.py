@@ -1,0 +1,96 @@
+"""Families on the whole real line."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from markovlab.core.links import LOCATION, POSITIVE
+from markovlab.hmm.families.base import Array, Average, Family, Parameter, Values, moments
+
+HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
+NORMAL_DF = 1e6  # past this a t law is normal, and its gamma functions cancel to noise
+
+
+class Normal(Family):
+    """Normal values, with parameters `mean` and `sd`."""
+
+    parameters = (Parameter("mean", LOCATION), Parameter("sd", POSITIVE))
+    exponential = True
+
+    def logpdf(self, y: Array, mean: Array, sd: Array) -> Array:
+        return -0.5 * ((y - mean) / sd) ** 2 - np.log(sd) - HALF_LOG_2PI
+
+    def cdf(self, y: Array, mean: Array, sd: Array) -> Array:
+        return special.ndtr((y - mean) / sd)
+
+    def sample(self, rng: np.random.Generator, mean: Array, sd: Array) -> Array:
+        return mean + sd * rng.standard_normal(mean.shape)
+
+    def guess(self, y: Array, average: Average) -> Values:
+        return dict(zip(("mean", "sd"), moments(y, average), strict=True))
+
+    def information(self, mean: Array, sd: Array) -> dict[str, Any]:
+        return {"mean": sd**-2, "sd": 2.0}
+
+    def extent(self, mean: Array, sd: Array) -> tuple[Array, Array]:
+        return mean, sd
+
+    def statistics(self, y: Array, centre: float) -> list[Array]:
+        deviation = y - centre
+        return [deviation, deviation**2]
+
+    def natural(self, centre: float, mean: Array, sd: Array) -> list[Array]:
+        shift, precision = mean - centre, 1 / sd**2
+        slope = shift * precision
+        return [-0.5 * shift * slope - np.log(sd) - HALF_LOG_2PI, slope, -0.5 * precision]
+
+    def natural_score(self, totals: Array, centre: float, mean: Array, sd: Array) -> Values:
+        count, first, second = totals
+        shift, precision = mean - centre, 1 / sd**2
+        residual = first - count * shift
+        squares = second - shift * (first + residual)
+        return {"mean": residual * precision, "sd": squares * precision - count}
+
+
+class StudentT(Family):
+    """Heavy-tailed values, with parameters `mean` (the centre), `scale` and `df`."""
+
+    parameters = (
+        Parameter("mean", LOCATION),
+        Parameter("scale", POSITIVE),
+        Parameter("df", POSITIVE, interior=(0.5, 50.0)),
+    )
+
+    def logpdf(self, y: Array, mean: Array, scale: Array, df: Array) -> Array:
+        df = np.minimum(df, NORMAL_DF)
+        constant = -special.betaln(df / 2, 0.5) - 0.5 * np.log(df) - np.log(scale)
+        return constant - (df + 1) / 2 * np.log1p((y - mean) ** 2 / (df * scale**2))
+
+    def cdf(self, y: Array, mean: Array, scale: Array, df: Array) -> Array:
+        return special.stdtr(df, (y - mean) / scale)
+
+    def sample(self, rng: np.random.Generator, mean: Array, scale: Array, df: Array) -> Array:
+        return mean + scale * rng.standard_t(df)
+
+    def guess(self, y: Array, average: Average) -> Values:
+        mean, sd = moments(np.clip(y, *np.quantile(y, [0.01, 0.99])), average)
+        return {"mean": mean, "scale": sd, "df": np.full_like(mean, 8.0)}
+
+    def score(self, y: Array, mean: Array, scale: Array, df: Array) -> Values:
+        df, deviation = np.minimum(df, NORMAL_DF), y - mean
+        pull = (df + 1) * deviation / (df * scale**2 + deviation**2)
+        by_scale = pull * deviation - 1
+        gammas = special.digamma((df + 1) / 2) - special.digamma(df / 2)
+        by_df = df * (gammas - np.log1p(deviation**2 / (df * scale**2))) + by_scale
+        return {"mean": pull, "scale": by_scale, "df": by_df * (0.5 * (df < NORMAL_DF))}
+
+    def information(self, mean: Array, scale: Array, df: Array) -> dict[str, Any]:
+        return {
+            "mean": (df + 1) / (df + 3) / scale**2,
+            "scale": 2 * df / (df + 3),
+            "df": 3.5 / (df + 1.5) ** 2,
+        }
+
+    def extent(self, mean: Array, scale: Array, df: Array) -> tuple[Array, Array]:
+        return mean, scale

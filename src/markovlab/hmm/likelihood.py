@@ -1,0 +1,267 @@
+"""The likelihood of an HMM with a stationary start, and its exact gradient."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from markovlab.core.data import Data, ranges
+from markovlab.core.errors import InputError
+from markovlab.core.likelihood import Likelihood, Search
+from markovlab.core.links import POSITIVE, PROBABILITY, REAL, Link, wrap
+from markovlab.core.stationary import stationary_laws
+from markovlab.hmm import labelling, search, starts
+from markovlab.hmm.emissions import Emissions, Stream
+from markovlab.hmm.engine import NONE
+from markovlab.hmm.observations import Observations, encode
+from markovlab.hmm.simulation import simulate_columns
+from markovlab.hmm.transitions import Transitions, log_odds, softmax
+
+if TYPE_CHECKING:
+    from markovlab.hmm.fit import HMMFit
+    from markovlab.hmm.model import HMM
+
+MOST_ROWS = 2**21  # of log-densities held at once, unless one member alone has more
+INSIDE = 5.0  # log-odds from which a climb still feels the gradient
+EDGE = 1e-3  # an estimate with less information than this has run to its boundary
+
+
+class HMMLikelihood(Likelihood):
+    def __init__(self, model: HMM, observations: Observations) -> None:
+        self.model, self.observations, self.data = model, observations, observations.data
+        self.states = states = model.states
+        self.transitions = Transitions(states, observations.design)
+        self.emissions = Emissions(states, observations.streams, self.transitions.size)
+        self.names = (*self.transitions.names, *self.emissions.names)
+        self.observed = self.data.totals(observations.seen)
+        base = observations.base
+        self.base = None if base is None else np.append(self.data.totals(base), 0.0)
+        self.searches = 4 if states == 1 else 16 * min(states, 4)
+        self.resample_searches = 4 * (states - 1)
+
+    def evaluate(self, theta: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        observations, batch = self.observations, len(theta)
+        plan = observations.engine.plan(units)
+        if observations.general and plan.slots > MOST_ROWS and batch > 1:
+            halves = [self.evaluate(theta[k], units[k]) for k in np.array_split(range(batch), 2)]
+            return np.concatenate([v for v, _ in halves]), np.concatenate([g for _, g in halves])
+        values = self.emissions.values(theta)
+        moves = self.transitions.effects(theta)
+        extra = observations.extra(plan, values)
+        posterior = np.zeros_like(extra) if observations.general else NONE
+        found = observations.engine.run(
+            plan,
+            observations.natural(values),
+            moves if observations.design else softmax(moves),
+            extra,
+            posterior,
+        )
+        scores = observations.scores(plan, values, found.by_natural, posterior)
+        gradient = np.empty(theta.shape)
+        gradient[:, : self.transitions.size] = self.transitions.flatten(found.by_odds)
+        gradient[:, self.emissions.slots] = self.emissions.gradient(scores, batch)
+        return found.loglik + (0.0 if self.base is None else self.base[units].sum(axis=1)), gradient
+
+    # Searching.
+
+    def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        return self.inside(starts.from_partitions(self, individuals, count, rng))
+
+    def search(
+        self, individuals: np.ndarray, rng: np.random.Generator, starts: int | None = None
+    ) -> Search:
+        search.require_enough(self, individuals)
+        if starts is not None:
+            return super().search(individuals, rng, starts)
+        return search.until_settled(self, individuals, rng)
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        layout = self.transitions
+        moves = layout.matrices(theta)[layout.origin, layout.target].T
+        spread = np.tile(moves * (1 - moves) / self.states, len(layout.terms))
+        return np.hstack([spread, self.emissions.curvature(theta)])
+
+    def inside(self, theta: np.ndarray) -> np.ndarray:
+        theta, layout = theta.copy(), self.transitions
+        theta[:, : layout.size] = theta[:, : layout.size].clip(-INSIDE, INSIDE)
+        slots = self.emissions.slots
+        theta[:, slots] = theta[:, slots].clip(*self.emissions.interior())
+        return theta
+
+    def on_boundary(self, theta: np.ndarray, units: np.ndarray) -> np.ndarray:
+        layout, count = self.transitions, self.count(units)[:, None]
+        edge = self.curvature(theta) * count < EDGE
+        edge[:, self.emissions.slots] &= np.isfinite(self.emissions.interior()).any(axis=0)
+        # A state that is always left, for several others: no one of those moves is extreme.
+        staying = np.diagonal(layout.matrices(theta))[:, layout.origin]
+        edge[:, : layout.moves] |= staying * count < EDGE
+        return edge
+
+    def spikes(self, theta: np.ndarray) -> np.ndarray:
+        return self.emissions.spikes(theta).any(axis=(0, 1))
+
+    def explain_failure(self, theta: np.ndarray, individuals: np.ndarray) -> str:
+        return search.explain_spikes(self, theta, individuals)
+
+    # Comparing.
+
+    def groups(self) -> dict[str, np.ndarray]:
+        layout, place = self.transitions, np.arange(self.size)
+        groups = super().groups()
+        groups |= {"transitions": place < layout.size, "emissions": place >= layout.size}
+        for stream in self.emissions.streams:
+            mine = np.array([name.startswith(stream.prefix) for name in self.names])
+            groups[stream.column] = mine & groups["emissions"]
+        if layout.design:
+            term = np.where(place < layout.size, place // layout.moves, 0)
+            groups["effects"] = term > 0
+            groups |= {name: term == k for k, name in enumerate(layout.terms) if k}
+            for variable, columns in layout.design.spec.variable_indices.items():
+                if variable in self.model.covariates:
+                    groups[str(variable)] = np.isin(term, columns)
+        return groups
+
+    def align(self, theta: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
+        return labelling.align(self.emissions, self.transitions, theta, reference)
+
+    def labels(self) -> np.ndarray:
+        return np.isin(range(self.size), self.emissions.slot[self.emissions.per_state])
+
+    def near(self, theta: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        layout = self.emissions
+        angles = layout.slot[layout.angles][layout.free[layout.angles]]
+        theta = theta.copy()
+        gap = theta[:, angles] - reference[:, angles]
+        theta[:, angles] -= gap - wrap(gap)
+        return theta
+
+    def angles(self) -> list[str]:
+        slots = self.emissions.slot[self.emissions.angles][
+            self.emissions.free[self.emissions.angles]
+        ]
+        return [self.names[slot] for slot in slots]
+
+    def variation(self, theta: np.ndarray) -> np.ndarray:
+        """One on the scale of logs and log-odds; a mean varies by the sd of its state."""
+        layout = self.emissions
+        information = layout.information(layout.values(theta[None]))[..., 0]
+        variation = np.ones(self.size)
+        for row, (_, parameter) in enumerate(layout.rows):
+            if not parameter.link.bounded and layout.free[row].any():
+                free = layout.free[row]
+                slots, sd = layout.slot[row, free], information[row, free] ** -0.5
+                sd = sd if len(set(slots)) == len(slots) else sd.min()
+                sd = np.minimum(sd, 1.0) if layout.angles[row] else sd
+                variation[slots] = sd / layout.unit[row, free]
+        return variation
+
+    # What theta means.
+
+    def working(self, law: Any) -> np.ndarray:
+        if getattr(law.model, "states", None) != self.states:
+            raise InputError(f"A law of {law.model!r} cannot be a start for {self.model!r}.")
+        effects = np.zeros((self.states, self.states, len(self.transitions.terms)))
+        effects[:, :, 0] = log_odds(law.transitions)
+        if (design := self.transitions.design) and law.design:
+            if design.names != law.design.names:
+                raise InputError(f"The law has the effects {law.design.names}, not {design.names}.")
+            effects[:, :, 0] += law.slopes @ (design.centre - law.design.centre)
+            effects[:, :, 1:] = law.slopes * design.scale
+        values = [law.values_for(stream) for stream in self.emissions.streams]
+        flat = self.transitions.flatten(effects[..., None])
+        return np.hstack([flat, self.emissions.working(values)])[0]
+
+    def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        matrices = self.transitions.matrices(theta)
+        leaving = (matrices * (1 - np.eye(self.states))[..., None]).sum(axis=1)
+        found = {
+            "transitions": matrices,
+            "stationary": stationary_laws(np.ascontiguousarray(matrices.transpose(2, 0, 1))).T,
+            "dwell_times": 1 / np.maximum(leaving, 1e-300),
+        }
+        if design := self.transitions.design:
+            slopes = self.transitions.effects(theta)[:, :, 1:] / design.scale[:, None]
+            found |= {name: slopes[:, :, k] for k, name in enumerate(design.names)}
+        for stream, values in zip(
+            self.emissions.streams, self.emissions.values(theta), strict=True
+        ):
+            found |= {stream.prefix + name: value for name, value in values.items()}
+        return found
+
+    def quantities(self, theta: np.ndarray) -> dict[str, tuple[np.ndarray, Link]]:
+        known, layout, states = self.parameters(theta), self.transitions, range(self.states)
+        found: dict[str, tuple[np.ndarray, Link]] = {}
+        for term in layout.terms:
+            table, link = (
+                (known["transitions"], PROBABILITY) if term == "a" else (known[term], REAL)
+            )
+            for i, j in zip(layout.origin, layout.target, strict=True):
+                found[f"{term}[{i + 1},{j + 1}]"] = table[i, j], link
+        for stream in self.emissions.streams:
+            for parameter in stream.family.reported():
+                name = stream.prefix + parameter.name
+                if parameter.name in stream.family.shared:
+                    found[name] = known[name][0], parameter.link
+                else:
+                    found |= {f"{name}[{i + 1}]": (known[name][i], parameter.link) for i in states}
+        if self.states > 1:
+            found |= {f"stationary[{i + 1}]": (known["stationary"][i], PROBABILITY) for i in states}
+            found |= {f"dwell[{i + 1}]": (known["dwell_times"][i], DWELL) for i in states}
+        return found
+
+    def result(self, search: Search, individuals: np.ndarray) -> HMMFit:
+        from markovlab.hmm.fit import HMMFit
+
+        origin = np.zeros(self.size)
+        origin[self.emissions.slot[self.emissions.free]] = -self.emissions.offset[
+            self.emissions.free
+        ]
+        theta = self.near(search.theta[None], origin[None])[0]
+        return HMMFit(self, replace(search, theta=theta), individuals)
+
+    # Resampling.
+
+    def simulate(
+        self, theta: np.ndarray, individuals: np.ndarray, rng: np.random.Generator
+    ) -> Data:
+        observations = self.observations
+        skeleton = replace(self.data, columns={}, ids=None, blocks=None, index=None, position=None)
+        shape, lengths = skeleton.take(individuals), np.diff(self.data.first_row)[individuals]
+        owner = np.repeat(np.arange(len(theta)), lengths)
+        gaps = not all(present.all() for present in observations.present)
+        needed = gaps or observations.design
+        rows = ranges(self.data.first_row[individuals], lengths) if needed else owner[:0]
+        effects, columns = self.transitions.effects(theta), {}
+        if observations.covariates is None:
+            matrices, matrix = softmax(effects[:, :, 0]), owner
+        else:
+            odds = np.zeros((self.states, self.states, len(rows)))
+            for k, covariate in enumerate(observations.engine.covariates):
+                odds += effects[:, :, k, owner] * covariate[rows]
+            matrices, matrix = softmax(odds), np.arange(len(rows))
+            columns = {name: x.array[rows] for name, x in observations.covariates.items()}
+        matrices = np.ascontiguousarray(matrices.transpose(2, 0, 1))
+        initial = stationary_laws(matrices[matrix[shape.bounds[:-1]]])
+        streams, values = self.emissions.streams, self.emissions.values(theta)
+        drawn = simulate_columns(
+            streams, values, owner, matrices, matrix, initial, shape.bounds, rng
+        )
+        for stream, present in zip(streams, observations.present, strict=True):
+            y = drawn[stream.column]
+            columns[stream.column] = np.where(present[rows], y, np.nan) if gaps else y
+        return replace(shape, columns=columns)
+
+    def rebind(self, data: Data) -> HMMLikelihood:
+        streams: Sequence[Stream] = self.emissions.streams
+        values = [encode(stream, data) for stream in streams]
+        design = self.transitions.design
+        return HMMLikelihood(
+            self.model, Observations(data, streams, values, self.model.covariates, design)
+        )
+
+
+# A stay lasts at least one step, so its interval is made on the log of the excess.
+DWELL = Link("dwell", lambda x: POSITIVE.forward(x - 1), lambda x: 1 + POSITIVE.inverse(x), 1.0)
