@@ -13,7 +13,7 @@ from markovlab.chains.counts import Sequences, find, place_values, spell
 from markovlab.chains.support import Support, draw_contexts
 from markovlab.chains.symbols import Symbols, code_type
 from markovlab.core.display import Displayed
-from markovlab.core.errors import InputError, LimitError
+from markovlab.core.errors import LimitError, require_count
 from markovlab.core.random import Seed
 
 if TYPE_CHECKING:
@@ -124,7 +124,5 @@ class Chain(Displayed):
 
 
 def check_length(n: int) -> None:
-    if not isinstance(n, int | np.integer) or n < 1:
-        raise InputError(f"The length must be a whole number of at least 1, not {n!r}.")
-    if n > MOST_SIMULATED:
+    if require_count("length", n) > MOST_SIMULATED:
         raise LimitError(f"A length of {n:,} is past the limit of {MOST_SIMULATED:,}.")

@@ -159,13 +159,13 @@ class CompositeLikelihood(TalliedLikelihood):
             *(n[:, None, None] * np.concatenate(half) for half in zip(*parts, strict=True))
         )
 
-    def information(self, theta: np.ndarray, units: np.ndarray) -> np.ndarray:
-        """For QL and PL, Godambe's information, whose inverse is the sandwich variance."""
-        if self.model.method == "ml":
-            return super().information(theta, units)
-        bread, meat = self.sandwich(self.natural(theta), units)
-        stretch = self.stretch(theta)
-        return bread @ np.linalg.pinv(meat) @ bread * stretch[:, None] * stretch[..., None]
+    def is_large(self, theta: np.ndarray, individuals: np.ndarray) -> bool:
+        """The curvature of a composite likelihood overstates its precision: ask the sandwich."""
+        point, units = theta[None], individuals[None]
+        if not super().is_large(theta, individuals):
+            return False
+        variance = np.diag(self.sandwich(self.natural(point), units).variance[0])
+        return bool((variance < self.stretch(theta) ** 2 / 25).all())
 
     def chi2_pvalue(
         self,

@@ -33,6 +33,7 @@ ENOUGH = 10  # in every cell, for chi-square
 
 
 class FreeLikelihood(TalliedLikelihood):
+    closed_form = True
     shuffle_note = (
         "Null statistics come from dealing the transitions out of each context among the samples "
         "at random, which stays valid where counts are sparse."

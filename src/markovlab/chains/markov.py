@@ -17,7 +17,7 @@ from markovlab.chains.markov_fit import ChainFit
 from markovlab.chains.support import Support
 from markovlab.chains.symbols import Symbols, as_symbols, read_sequences
 from markovlab.core.data import Data
-from markovlab.core.errors import InputError, unknown
+from markovlab.core.errors import InputError, require_count, unknown
 
 
 @dataclass(frozen=True, init=False)
@@ -41,8 +41,7 @@ class MarkovChain:
         missing: Iterable[Any] = (),
         forbidden: Iterable[Iterable[Any]] = (),
     ) -> None:
-        if not isinstance(order, int | np.integer) or order < 0:
-            raise InputError(f"The order must be a whole number of at least 0, not {order!r}.")
+        order = require_count("order", order, 0)
         alphabet = None if symbols is None else as_symbols(symbols, "`symbols`")
         check_width(len(alphabet or "ab"), order + 1)
         words = tuple(tuple(word) for word in forbidden)
@@ -53,7 +52,7 @@ class MarkovChain:
                     f"{word!r} has {len(word)}. Give a list of runs, each a tuple of symbols."
                 )
         absent = as_symbols([missing] if np.isscalar(missing) else missing, "`missing`")
-        vars(self).update(order=int(order), symbols=alphabet, missing=absent, forbidden=words)
+        vars(self).update(order=order, symbols=alphabet, missing=absent, forbidden=words)
 
     def fit(self, data: Any) -> ChainFit:
         """Maximum likelihood, given the first `order` symbols of each unbroken run.

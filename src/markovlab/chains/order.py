@@ -11,7 +11,7 @@ from markovlab.chains.markov import MarkovChain
 from markovlab.chains.markov_fit import count_parameters, is_saturated
 from markovlab.chains.shuffle import Strata
 from markovlab.chains.support import Support
-from markovlab.core.errors import InputError
+from markovlab.core.errors import require_count
 from markovlab.core.random import Seed, draw_seed, stream
 
 ENOUGH = 10  # the least expected count for chi-square
@@ -34,8 +34,7 @@ def select_order(
     `draws` shuffles, with standard error `mc_error`. Several sequences are taken to follow one
     chain.
     """
-    if not isinstance(draws, int | np.integer) or draws < 1:
-        raise InputError(f"draws must be a whole number of at least 1, not {draws!r}.")
+    require_count("number of draws", draws)
     model = MarkovChain(max_order, symbols, missing)
     longest = model.bind(model.read(data))
     keys, counts = longest.support.keys, longest.counts.sum(axis=0)

@@ -13,9 +13,11 @@ import numpy as np
 from scipy.special import xlogy
 
 from markovlab.core.data import offsets
-from markovlab.core.progress import batches
+from markovlab.core.progress import map_batches
+from markovlab.core.random import draw_seed, stream
 
 AMPLE = 200  # where every expected count is this large, chi-square is drawn instead of a shuffle
+DEALT_AT_ONCE = 10**7
 
 
 class Strata:
@@ -47,16 +49,19 @@ class Strata:
         """Statistics under independence."""
         ample = self.least_expected >= AMPLE
         shuffled = (self.degrees > 0) & ~ample
-        null = np.zeros(draws)
-        work = int(self.totals[shuffled].sum())
+        rows, columns = self.rows[shuffled], self.columns[shuffled]
         row_totals = self.row_totals[np.repeat(shuffled, self.rows)]
         column_totals = self.column_totals[np.repeat(shuffled, self.columns)]
-        for part in batches(draws if work else 0, 1 + 10**8 // (work + 1), "Shuffling"):
-            null[part] = _shuffle(
-                offsets(self.rows[shuffled]), row_totals,
-                offsets(self.columns[shuffled]), column_totals, len(part), rng,
-            )  # fmt: skip
-        null = 2 * np.abs(null - self._margins[shuffled].sum())
+        seed, work = draw_seed(rng), int(row_totals.sum())
+
+        def deal(part: range) -> np.ndarray:
+            margins = offsets(rows), row_totals, offsets(columns), column_totals
+            return _shuffle(*margins, len(part), stream(seed, part.start))
+
+        null = np.zeros(draws)
+        if work:
+            sums = np.concatenate(map_batches(deal, draws, 1 + DEALT_AT_ONCE // work, "shuffles"))
+            null = 2 * np.abs(sums - self._margins[shuffled].sum())
         df = self.degrees[ample].sum()
         return null + rng.chisquare(df, draws) if df else null
 

@@ -1,7 +1,7 @@
 """Monte Carlo studies of the estimators of a parametric chain."""
 
 from collections.abc import Sequence
-from time import process_time
+from time import thread_time
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from markovlab.chains.composite import CompositeLikelihood
 from markovlab.chains.counts import Sequences
 from markovlab.chains.parametric import ParametricChain
-from markovlab.core.errors import InputError
-from markovlab.core.progress import batches
-from markovlab.core.random import Seed
+from markovlab.core.errors import InputError, require_count
+from markovlab.core.progress import map_batches
+from markovlab.core.random import Seed, draw_seed, stream
 
 SYMBOLS_AT_ONCE = 2**24
 PRECISION = 1e-7  # of the criterion at its maximum: far below the sampling error
@@ -70,19 +70,24 @@ def simulate_estimates(
     models = {name: estimator(family, name) for name in estimators}
     for model in models.values():
         model.check_estimable()
-    if not isinstance(replicates, int | np.integer) or replicates < 1:
-        raise InputError(f"replicates must be a whole number of at least 1, not {replicates!r}.")
-    truth, generator = family.at(theta), np.random.default_rng(rng)
+    truth, seed = family.at(theta), draw_seed(rng)
     template = truth.template(n)
-    estimates = {name: np.empty((replicates, len(truth.params))) for name in models}
-    seconds = dict.fromkeys(models, 0.0)
-    for part in batches(replicates, min(1 + SYMBOLS_AT_ONCE // n, 20_000), "Estimating"):
+
+    def batch(part: range) -> dict[str, tuple[np.ndarray, float]]:
         rows = np.tile(template.working(truth), (len(part), 1))
-        data = template.simulate(rows, np.zeros(len(part), int), generator)
+        data = template.simulate(rows, np.zeros(len(part), int), stream(seed, part.start))
+        found = {}
         for name, model in models.items():
-            start = process_time()
+            start = thread_time()
             likelihood = CompositeLikelihood(model, data, Sequences.of(data, truth.chain.symbols))
             likelihood.require_windows(np.zeros(1, int))
-            estimates[name][part] = likelihood.estimates(np.arange(len(part))[:, None], PRECISION)
-            seconds[name] += process_time() - start
-    return EstimatorStudy(estimates, seconds)
+            estimates = likelihood.estimates(np.arange(len(part))[:, None], PRECISION)
+            found[name] = estimates, thread_time() - start
+        return found
+
+    require_count("number of replicates", replicates)
+    parts = map_batches(batch, replicates, min(1 + SYMBOLS_AT_ONCE // n, 20_000), "estimates")
+    return EstimatorStudy(
+        {name: np.concatenate([part[name][0] for part in parts]) for name in models},
+        {name: sum(part[name][1] for part in parts) for name in models},
+    )
