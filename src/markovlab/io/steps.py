@@ -61,7 +61,7 @@ def to_steps(
     columns = {name: rows[name] for name in ("id", "segment", "interval", "time")} | made
     columns |= {name: rows[name] for name in rows if name not in [*columns, *measured]}
     table = pd.DataFrame(columns, copy=False)
-    table.attrs = units
+    table.attrs = units | ({"geographic": True} if geographic else {})
     report = aligned.report.rename(columns={"missing": "missing_positions"}).assign(
         positions=aligned.count(x.notna().to_numpy()),
         steps=aligned.count(step >= 0),

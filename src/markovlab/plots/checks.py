@@ -1,4 +1,4 @@
-"""Figures that show whether a fitted HMM describes its data.
+"""Figures that show whether a fitted model describes its data.
 
 `fit` is a fit, a saved fit or a law, and `data` is anything that the model can read.
 """
@@ -184,6 +184,27 @@ def series(table: pd.DataFrame, stream: str, most: int = 6, label: str | None = 
     axes[-1, 0].set_xlabel("Row")
     figure.supylabel(label or stream)
     _state_legend(figure, table["state"].max(), shown=(len(animals), table["id"].nunique()))
+    return figure
+
+
+def transitions(fit: Any, most: int = 32) -> Figure:
+    """A chain's transition probabilities, for its commonest contexts and symbols."""
+    counts = fit.counts
+    rows, columns = (
+        np.sort(np.argsort(-counts.sum(axis=k).to_numpy(), kind="stable")[:most]) for k in (1, 0)
+    )
+    table = fit.transitions.iloc[rows, columns]
+    width = style.COLUMN if len(columns) <= 8 else style.PAGE
+    figure, axes = style.panels(width=width, height=max(2.0, 0.9 + 0.17 * len(rows)))
+    ax = axes[0, 0]
+    mesh = ax.pcolormesh(table.to_numpy(), cmap="Blues", vmin=0, ec="white", lw=0.5)
+    contexts = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in table.index]
+    ax.set_yticks(np.arange(len(rows)) + 0.5, contexts)
+    ax.set_xticks(np.arange(len(columns)) + 0.5, list(map(str, table.columns)))
+    ax.set(xlabel="Next symbol", ylabel="Context, oldest first", ylim=(len(rows), 0))
+    if table.shape != counts.shape:
+        ax.set_title(f"The commonest {len(rows)} of {len(counts):,} contexts", loc="left")
+    figure.colorbar(mesh, label="Probability")
     return figure
 
 

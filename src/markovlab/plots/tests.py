@@ -27,9 +27,70 @@ def null_distribution(statistic: float, df: int, null: np.ndarray | None = None)
         grid = np.linspace(end / 200, end, 500)
         ax.plot(grid, chi2.pdf(grid, df), color=style.GREY, label=f"χ², {df} df")
     ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {statistic:.4g}")
-    ax.set(xlabel="Likelihood-ratio statistic", ylabel="Density under the hypothesis")
+    ax.set(xlabel="Test statistic", ylabel="Density under the hypothesis")
     ax.set(xlim=(0, end), ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
+    return figure
+
+
+def differences(table: pd.DataFrame) -> Figure:
+    """The intervals of `test.differences()`: a panel and a scale for each kind of quantity."""
+    table = table.assign(kind=[name.split("[")[0] for name in table.index])
+    others = list(table["b"].unique())
+    names = table.index.unique()
+    if len(names) > MOST_DIFFERENCES:
+        reach = np.where(table["difference"] > 0, -table["lower"], table["upper"])
+        clear = table["difference"].abs() / (table["difference"].abs() + reach)
+        chosen = clear.sort_values(ascending=False).index.unique()[:MOST_DIFFERENCES]
+        table = table[table.index.isin(chosen)]
+    kinds = [rows for _, rows in table.groupby("kind", sort=False)]
+    columns = min(len(kinds), 3)
+    tallest = max(map(len, kinds))
+    width = style.COLUMN if columns == 1 else style.PAGE
+    figure, axes = style.panels(-(-len(kinds) // columns), columns, width, 0.8 + 0.14 * tallest)
+    for ax, rows in zip(axes.flat, kinds, strict=False):
+        labels = rows.index.unique()
+        ends = np.append(rows[["lower", "difference", "upper"]].to_numpy(float), 0)
+        ends = ends[np.isfinite(ends)]
+        margin = 0.1 * (np.ptp(ends) or 1)
+        low, high = ends.min() - margin, ends.max() + margin  # an unbounded interval runs off
+        for j, other in enumerate(others):
+            mine, colour = rows[rows["b"] == other], style.group_colour(j + 1)
+            y = labels.get_indexer(mine.index) + 0.7 * ((j + 0.5) / len(others) - 0.5)
+            ax.hlines(y, mine["lower"].clip(low), mine["upper"].clip(upper=high), color=colour)
+            ax.plot(
+                mine["difference"], y, "o", color=colour, label=f"{other} − {rows['a'].iloc[0]}"
+            )
+        ax.axvline(0, color=style.GREY, lw=0.6)
+        ax.set_yticks(range(len(labels)), labels)
+        ax.set(xlim=(low, high), ylim=(len(labels) - 0.5, -0.5))
+        ax.locator_params(axis="x", nbins=4)
+    for ax in axes.flat[len(kinds) :]:
+        ax.set_axis_off()
+    cut = f" (the clearest {MOST_DIFFERENCES} of {len(names):,})" * (len(names) > MOST_DIFFERENCES)
+    figure.supxlabel(f"Difference, with 95% interval{cut}")
+    lines = axes[0, 0].lines[: len(others)]
+    figure.legend(
+        lines,
+        [line.get_label() for line in lines],
+        loc="outside upper center",
+        ncols=min(columns, 2),
+    )
+    return figure
+
+
+def criteria(table: pd.DataFrame) -> Figure:
+    """AIC and BIC above their least values, from `select_states` or `select_order`."""
+    figure, axes = style.panels(width=style.COLUMN)
+    ax = axes[0, 0]
+    for j, (name, line) in enumerate({"aic": "o-", "bic": "s--"}.items()):
+        excess = table[name] - table[name].min()
+        ax.plot(excess, line, color=style.group_colour(j), label=name.upper(), clip_on=False)
+    ax.set_yscale("symlog", linthresh=10)
+    ax.yaxis.set_major_formatter("{x:,.0f}")
+    ax.set(xlabel=str(table.index.name).capitalize(), ylabel="Above the best", ylim=(0, None))
+    ax.set_xticks(table.index)
+    ax.legend()
     return figure
 
 

@@ -1,0 +1,5 @@
+import sys
+
+from markovlab.cli import main
+
+sys.exit(main())

@@ -1,0 +1,61 @@
+"""The command line. Commands import the library when they run, so that --help answers at once."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from markovlab.cli import analyses, studies
+from markovlab.core.errors import InputError
+
+INTERRUPTED = 130
+_FLAGS = {"dayfirst": "--dayfirst or --monthfirst"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(self._with_flags(str(error), ctx)) from None
+        except MemoryError:
+            raise click.ClickException("There is not enough memory for this job.") from None
+
+    def _with_flags(self, message: str, ctx: click.Context) -> str:
+        """The library names its options as `name`; here they are flags."""
+        command = self.commands[ctx.invoked_subcommand or ""]
+        flags = {flag[2:].replace("-", "_"): flag for p in command.params for flag in p.opts}
+        flags = {name: _FLAGS.get(name, flag) for name, flag in flags.items()}
+        return re.sub(r"(?<!column )`(\w+)`", lambda m: flags.get(m[1], m[0]), message)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*analyses.COMMANDS, *studies.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="markovlab", message="markovlab %(version)s")
+def markovlab() -> None:
+    """Fit, compare and check hidden Markov models and Markov chains.
+
+    \b
+      markovlab fit counts.csv --value count --family poisson --states 2
+      markovlab compare tracks/ --sheet animals.csv --by genotype --interval 1
+      markovlab init study && markovlab run study
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit code."""
+    try:
+        return markovlab.main(arguments, "markovlab", standalone_mode=False) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Stopped.", err=True)
+        return INTERRUPTED

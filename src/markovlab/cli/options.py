@@ -1,0 +1,149 @@
+"""The options that commands share, in the sections in which --help shows them."""
+
+from collections.abc import Callable
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import click
+
+FAMILIES = (
+    "normal, studentt, gamma, lognormal, weibull, vonmises, wrappedcauchy, poisson, "
+    "negativebinomial, bernoulli, categorical"
+)
+FORMATS = "table, deeplabcut, sleap, movebank, ethovision, idtracker, fimtrack, schleyer"
+FILE = click.Path(dir_okay=False, path_type=Path)
+COUNT = click.IntRange(min=1)
+Decorator = Callable[[Any], Any]
+
+
+class Option(click.Option):
+    section = "Options"
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [p for p in self.params if isinstance(p, Option)]
+        for title, members in groupby(options, lambda option: option.section):
+            with formatter.section(title):
+                records = [option.get_help_record(ctx) for option in members]
+                formatter.write_dl([record for record in records if record], col_max=26)
+
+
+def option(flags: str, metavar: str | None, help: str, **settings: Any) -> Option:
+    shown = settings.get("default") is not None
+    return Option(flags.split(), metavar=metavar, help=help, show_default=shown, **settings)
+
+
+def flag(flags: str, help: str) -> Option:
+    """A flag; with two names, such as --paired/--unpaired, it is None unless one is given."""
+    return Option(flags.split(), is_flag=True, default=None if "/" in flags else False, help=help)
+
+
+def section(title: str, *options: Option) -> list[click.Parameter]:
+    for member in options:
+        member.section = title
+    return list(options)
+
+
+def command(*sections: list[click.Parameter]) -> Decorator:
+    return click.command(cls=Command, params=[p for members in sections for p in members])
+
+
+# fmt: off
+DATA = [click.Argument(["files"], nargs=-1), *section(
+    "Data",
+    option("--value", "COLUMN", "The column to analyse; repeat it for several streams. From "
+           "positions: step, speed or angle (default: step and angle).", multiple=True),
+    option("--id", "COLUMN", "The animal's column, or none. Default: a usual name, or one "
+           "animal a file."),
+    option("--time", "COLUMN", "The time's column, or none. Default: a usual name, or the order "
+           "of the rows."),
+    option("--interval", "TIME", "The time between analysed rows: 0.5, or 10min. Default: as "
+           "recorded."),
+    option("--sheet", "FILE", "A sample sheet: a column file or id, and the groups.", type=FILE),
+    flag("--separate", "Ids restart in every file."),
+    option("--tolerance", "SHARE", "How far irregular times may be off the interval.",
+           type=float, default=0.2),
+    option("--max-gap", "N", "A longer gap, in intervals, starts a new segment.",
+           type=COUNT, default=100),
+)]
+POSITIONS = section(
+    "Positions",
+    option("--x", "COLUMN", "The x coordinate, or longitude. Default: a usual name."),
+    option("--y", "COLUMN", "The y coordinate, or latitude."),
+    flag("--lonlat/--planar", "Whether x and y are degrees. Default: by their names."),
+    option("--format", "NAME", f"Default: recognised from the file. One of {FORMATS}."),
+    option("--fps", "RATE", "Frames a second, where times are frames.", type=float),
+    option("--point", "NAME", "The body point of a pose tracker. Default: a central one."),
+    option("--confidence", "SCORE", "Points scored lower are missing.  [default: 0.6]", type=float),
+    option("--scale", "FACTOR", "Multiplies lengths, such as millimetres a pixel.", type=float),
+)
+DIALECT = section(
+    "What a file cannot say",
+    flag("--dayfirst/--monthfirst", "How to read 01/02/2024."),
+    option("--decimal", "MARK", "How to read 1,234: the decimal mark is . or ,"),
+    option("--encoding", "NAME", "Of text files.", default="utf-8"),
+    option("--worksheet", "NAME", "The sheet of a workbook."),
+)
+STREAMS = section(
+    "Model",
+    option("--family", "NAME", "For each --value in turn. Default: gamma for step and speed, "
+           f"vonmises for angle, otherwise normal. One of {FAMILIES}.", multiple=True),
+    option("--shared", "NAME", "A parameter that is equal in all states: mean, or angle.mean.",
+           multiple=True),
+    option("--fix", "NAME=X", "A known parameter: sd=1, angle.mean=0, or by state mean=0,2.",
+           multiple=True),
+    flag("--degrees", "Angles are in degrees."),
+    option("--transitions", "FORMULA", 'Covariates of the transitions: "~ dist_water".'),
+)
+STATES = section("Model", option("--states", "N", "Hidden states.  [default: 2]", type=COUNT))
+MISSING = section(
+    "Model", option("--missing", "SYMBOL", "A symbol that means unknown (chains).", multiple=True)
+)
+MODEL = [*STATES, *STREAMS, *section(
+    "Model",
+    option("--order", "K", "Use a Markov chain of this order on the symbols, not an HMM.",
+           type=click.IntRange(min=0)),
+), *MISSING]
+GROUPS = section(
+    "Groups",
+    option("--by", "COLUMN", "The group's column, in the data or the sheet; or id, or file."),
+    option("--group", "NAME", "Use only these groups, in this order; repeat it.", multiple=True),
+)
+EQUAL = section(
+    "Hypothesis",
+    option("--equal", "NAMES", "all (the default), transitions, emissions, or parameters such as "
+           "mean or a[1,2]; repeat it for several.", multiple=True),
+)
+JSON = section("Output", flag("--json as_json", "Print one JSON object."))
+RESULT = [*JSON, *section(
+    "Output",
+    option("--save", "FILE", "Save the result, for `markovlab show` or markovlab.load.", type=FILE),
+    option("--seed", "N", "Of the random starts and draws.", type=click.IntRange(min=0), default=0),
+)]
+PLOT = section(
+    "Output",
+    option("--plot", "PATH", "A folder for the figures; or a .png, .pdf or .svg file for the "
+           "first, with the others beside it.", type=click.Path(path_type=Path)),
+)
+# fmt: on
+
+
+def resampling(draws: int, least: int = 1) -> list[click.Parameter]:
+    count = click.IntRange(min=least)
+    skip = "; 0 skips the test" if least == 0 else ""
+    return section(
+        "Hypothesis", option("--draws", "N", f"Resamples{skip}.", type=count, default=draws)
+    )
+
+
+CALIBRATION = section(
+    "Hypothesis",
+    option(
+        "--calibration",
+        "NAME",
+        "chi2, bootstrap, individuals, or auto: individuals where a group has several.",
+        default="auto",
+    ),
+)

@@ -1,0 +1,114 @@
+"""What a command prints and writes."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+import pandas as pd
+
+from markovlab.cli import views
+from markovlab.cli.request import Options, Request
+from markovlab.core.display import Displayed
+from markovlab.core.errors import InputError
+from markovlab.io import files
+from markovlab.io.plain import plain
+from markovlab.io.saved import save
+from markovlab.io.sheets import read_sheet
+from markovlab.io.write import atomic
+
+IMAGES = (".png", ".pdf", ".svg")
+Parts = list[str | pd.DataFrame]
+
+
+class Text(Displayed):
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    def describe(self) -> Parts:
+        return self.parts
+
+
+def echo(parts: Parts, err: bool = False) -> None:
+    """Print paragraphs and tables, with fixed decimals for large criteria and no NaN."""
+
+    def tidy(table: pd.DataFrame) -> pd.DataFrame:
+        def cell(name: object, value: Any) -> str:
+            if pd.isna(value):
+                return ""
+            large = name in ("loglik", "aic", "bic", "statistic")
+            return (
+                format(value, ".2f" if large else ".4g") if isinstance(value, float) else str(value)
+            )
+
+        cells = {name: [cell(name, x) for x in column] for name, column in table.items()}
+        return pd.DataFrame({n: c for n, c in cells.items() if any(c)}, table.index)
+
+    text = repr(Text([part if isinstance(part, str) else tidy(part) for part in parts]))
+    click.echo("\n".join(line.rstrip() for line in text.splitlines()), err=err)
+
+
+def check_targets(options: Options) -> None:
+    """Refuse, before any long work, to overwrite an input or to write where nothing can be."""
+    inputs = {path.resolve() for path in files.expand(options["files"])}
+    if options["sheet"]:
+        listed = read_sheet(options["sheet"], encoding=options["encoding"]).get("file", [])
+        inputs |= {options["sheet"].resolve(), *map(Path, listed)}
+    seen: set[Path] = set()
+    for name in ("save", "decode", "output", "plot"):
+        if path := options.get(name):
+            target = path.resolve()
+            if target in inputs | seen:
+                raise InputError(f"--{name} would overwrite {path}, which this command uses.")
+            seen.add(target)
+            folder = next(parent for parent in target.parents if parent.exists())
+            if not folder.is_dir() or not os.access(folder, os.W_OK):
+                raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def account(request: Request) -> None:
+    """Say on standard error what was read, so that it is seen before a long fit or its failure."""
+    report, table = request.prepared.report, request.table
+    totals = report.drop(columns="id").sum()
+    unit = table.attrs.get("time", "")
+    interval = f"{table['interval'].iloc[0]:.4g} {unit}".strip()
+    counts = [
+        f"{name.replace('_', ' ')}: {count:,}"
+        for name, count in totals.items()
+        if name in ("steps", "angles", "values")
+        or (count and name not in ("rows", "positions", "segments"))
+    ]
+    plural = "s" if len(report) > 1 else ""
+    first = f"Read {totals['rows']:,} rows of {len(report):,} individual{plural}"
+    first += f", at an interval of {interval}" if interval != "1" else ""
+    notes = request.prepared.notes
+    more = [f"And {len(notes) - 8} more notes."] if len(notes) > 8 else []
+    echo([" ".join([f"{first} ({', '.join(counts)}).", *notes[:8], *more])], err=True)
+    click.echo(err=True)
+
+
+def finish(options: Options, result: Any, request: Request | None = None) -> None:
+    """Print the result, then write the files that were asked for."""
+    if options["as_json"]:
+        click.echo(json.dumps(plain(result), allow_nan=False))
+    else:
+        echo(list(views.parts(result)))
+    if options.get("save"):
+        save(result, options["save"])
+        wrote(options["save"])
+    if request and (path := options.get("plot")):
+        from markovlab.plots import style
+
+        for number, (name, figure) in enumerate(views.figures(result, request)):
+            if path.suffix.lower() not in IMAGES:
+                target = path / f"{name}.png"
+            else:
+                target = path.with_stem(f"{path.stem}-{name}") if number else path
+            with atomic(target) as temporary:
+                style.save(figure, temporary)
+            wrote(target)
+
+
+def wrote(path: Path) -> None:
+    click.echo(f"Wrote {path}", err=True)

@@ -1,0 +1,195 @@
+"""From a command's options to the data and the model that they describe."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import pandas as pd
+
+from markovlab import io
+from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.inputs import RESERVED, VALUE
+from markovlab.hmm.families.base import Family
+from markovlab.hmm.families.categories import Categorical
+from markovlab.hmm.families.circular import Circular
+from markovlab.hmm.transitions import variables
+from markovlab.io.models import build_model, family_class
+from markovlab.io.table import NoColumn
+
+Options = dict[str, Any]
+GROUP = "sample"  # the column of each row's group
+FROM_POSITIONS = {"step": "gamma", "speed": "gamma", "angle": "vonmises"}
+_READING = ("id", "time", "sheet", "separate", "dayfirst", "decimal", "encoding", "worksheet")
+_TRACKING = ("x", "y", "lonlat", "format", "fps", "point", "confidence")
+_TIMING = ("interval", "tolerance", "max_gap")
+
+
+@dataclass(frozen=True)
+class Request:
+    options: Options
+    prepared: io.Prepared
+    streams: list[str]
+    from_positions: bool = False
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.prepared.table
+
+    def model(self) -> Any:
+        options = self.options
+        if options.get("order") is not None:
+            return build_model({"order": options["order"], "missing": self.missing()})
+        if options.get("missing"):
+            raise click.UsageError("--missing is for chains: give --order.")
+        names = options["family"] or [FROM_POSITIONS.get(s, "normal") for s in self.streams]
+        if len(names) != len(self.streams):
+            raise click.UsageError(f"Give one --family for each of: {listing(self.streams)}.")
+        kinds = dict(zip(self.streams, map(family_class, names), strict=True))
+        specs: dict[str, Any] = {
+            stream: {"family": kind.__name__, "shared": [], "fixed": {}}
+            for stream, kind in kinds.items()
+        }
+        for text in options["shared"]:
+            stream, name = _parameter(text, kinds)
+            specs[stream]["shared"].append(name)
+        for text in options["fix"]:
+            stream, name = _parameter(text.partition("=")[0], kinds)
+            specs[stream]["fixed"][name] = _numbers(text)
+        if options["degrees"]:
+            angles = [stream for stream, kind in kinds.items() if issubclass(kind, Circular)]
+            if not angles or self.from_positions:
+                raise click.UsageError(
+                    "--degrees is for a column of angles with a circular family."
+                )
+            for stream in angles:
+                specs[stream]["degrees"] = True
+        states = options.get("states") or 2
+        return build_model(
+            {"states": states, "streams": specs, "transitions": options["transitions"]}
+        )
+
+    def usual_length(self) -> int:
+        """The median number of rows in which an individual of a group was observed."""
+        seen = (rows.dropna(subset=self.streams, how="all") for rows in self.samples().values())
+        return int(pd.concat([rows.groupby("id").size() for rows in seen]).median())
+
+    def missing(self) -> list[Any]:
+        """The symbols of --missing, which arrive as text even where the data's are numbers."""
+        return [s for s in self.table[VALUE].cat.categories if str(s) in self.options["missing"]]
+
+    def samples(self, least: int = 1) -> dict[str, pd.DataFrame]:
+        """The rows of each group, in the order of --group or else of the files."""
+        by = self.options.get("by")
+        if by is None:
+            if self.options.get("group"):
+                raise click.UsageError("--group needs --by.")
+            return {"all": self.table}
+        column = "id" if by == "id" else GROUP
+        groups = dict(iter(self.table.groupby(column, sort=False)))
+        for name in self.options["group"]:
+            if name not in groups:
+                raise unknown("group", name, groups)
+        groups = {name: groups[name] for name in self.options["group"] or groups}
+        if len(groups) < least:
+            raise InputError(
+                f"There is only one group, {listing(groups)!r}. Name the groups' column with `by`."
+            )
+        return groups
+
+
+def read(options: Options, chain: bool = False) -> Request:
+    """Read values if the files have them, and otherwise positions."""
+    chain = chain or options.get("order") is not None
+    hidden = ("states", "family", "shared", "fix", "degrees", "transitions")
+    if chain and (given := [name for name in hidden if options.get(name)]):
+        raise click.UsageError(f"--{given[0]} is for hidden Markov models, and --order for chains.")
+    if len(set(options["value"])) < len(options["value"]) or (chain and len(options["value"]) > 1):
+        raise click.UsageError("Give each --value once, and only one for a chain.")
+    derived = not chain and all(name.lower() in FROM_POSITIONS for name in options["value"])
+    if any(options.get(name) is not None for name in (*_TRACKING, "scale")):
+        if not derived:
+            raise click.UsageError("From positions, --value is step, speed or angle.")
+        return _positions(options)
+    if not derived:
+        return _values(options, chain)
+    first, second = (_values, _positions) if options["value"] else (_positions, _values)
+    try:
+        return first(options)
+    except NoColumn as error:
+        if error.name not in (*options["value"], "x"):
+            raise
+        try:
+            return second(options)
+        except NoColumn as other:
+            raise (error if other.name == "x" else other) from None
+
+
+def _shared(options: Options, made: list[str]) -> Options:
+    """The arguments that both readers take."""
+    formula = options.get("transitions")
+    labels = {GROUP: options.get("by"), "block": options.get("block")}
+    labels = {name: column for name, column in labels.items() if column not in (None, "id")}
+    covariates = [name for name in (variables(formula) if formula else ()) if name not in made]
+    return {name: options[name] for name in _READING} | {
+        "labels": labels | {name: name for name in options.get("keep", ())},
+        "covariates": covariates,
+    }
+
+
+def _values(options: Options, chain: bool = False) -> Request:
+    columns = options["value"] or [""]
+    streams = {VALUE if chain or c in ("", *RESERVED) else c: c for c in columns}
+    kinds = zip(streams, map(family_class, options.get("family", ())), strict=False)
+    prepared = io.read_values(
+        options["files"],
+        streams,
+        symbols=chain or [stream for stream, kind in kinds if kind is Categorical],
+        **_shared(options, [*streams, "time"]),
+        **{name: options[name] for name in _TIMING},
+    )
+    return Request(options, prepared, list(streams))
+
+
+def _positions(options: Options) -> Request:
+    tracking = {name: options[name] for name in _TRACKING if options[name] is not None}
+    shared = _shared(options, [*FROM_POSITIONS, "x", "y", "time"])
+    prepared = io.to_steps(
+        io.read_positions(options["files"], **tracking, **shared),
+        scale=1.0 if options["scale"] is None else options["scale"],
+        **{name: options[name] for name in _TIMING},
+    )
+    circular = [issubclass(family_class(name), Circular) for name in options.get("family", ())]
+    streams = [name.lower() for name in options["value"]]
+    streams = streams or ["angle" if turn else "step" for turn in circular] or ["step", "angle"]
+    return Request(options, prepared, list(dict.fromkeys(streams)), from_positions=True)
+
+
+def _parameter(text: str, kinds: dict[str, type[Family]]) -> tuple[str, str]:
+    """The stream and name of a parameter given as angle.mean, or as mean if that is clear."""
+    known = {f"{s}.{p}": (s, p) for s, kind in kinds.items() for p in kind().settable()}
+    found = [name for name, (_, p) in known.items() if text.strip() in (name, p)]
+    if len(found) > 1:
+        raise InputError(f"Which {text!r}? Write {' or '.join(found)}.")
+    if not found:
+        raise unknown(
+            "parameter", text, known if len(kinds) > 1 else [p for _, p in known.values()]
+        )
+    return known[found[0]]
+
+
+def _numbers(text: str) -> Any:
+    """One number for all states, or one for each, where a blank leaves that state free."""
+    cells = text.partition("=")[2].split(",")
+    try:
+        return (
+            float(cells[0]) if len(cells) == 1 else [float(c) if c.strip() else None for c in cells]
+        )
+    except ValueError:
+        raise click.UsageError(f"--fix takes NAME=NUMBER, such as sd=1, not {text!r}.") from None
+
+
+def hypothesis(options: Options) -> str | list[str]:
+    """The names of --equal. A comma separates them, except inside a[1,2]."""
+    names = [n.strip() for text in options["equal"] for n in re.split(r",(?![^\[]*\])", text)]
+    return names if len(names) > 1 else (names or ["all"])[0]

@@ -1,0 +1,72 @@
+"""The commands for study folders and their archives."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("folder", type=FOLDER)
+@click.option("--paper", is_flag=True, help="Reproduce the two papers instead.")
+def init(folder: Path, paper: bool) -> None:
+    """Start a study folder with a commented config.
+
+    It holds a small simulated example that runs as it is. No file is ever overwritten.
+    """
+    from markovlab.pipeline import launch
+
+    written = launch.init(folder, paper)
+    click.echo(f"Wrote {written[0]} and {len(written) - 1} other file(s).")
+    click.echo(f"Next: markovlab run {shlex.quote(str(folder))}")
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.argument("folder", type=FOLDER)
+@click.argument("snakemake_arguments", nargs=-1, type=click.UNPROCESSED)
+def run(folder: Path, snakemake_arguments: tuple[str, ...]) -> int:
+    """Run a study, from its files to its report.
+
+    Arguments after the folder go to Snakemake.
+
+    \b
+      markovlab run study
+      markovlab run study --cores 4 --dry-run
+    """
+    from markovlab.pipeline import launch
+
+    if str(folder).startswith("-"):
+        raise click.UsageError("Name the folder first: markovlab run FOLDER [Snakemake's options].")
+    return launch.run(folder, snakemake_arguments)
+
+
+@click.command()
+@click.argument("archive", type=click.Path(dir_okay=False, path_type=Path))
+@click.option("--against", type=FOLDER, help="Compare with the results in this folder.")
+@click.option("--rerun", is_flag=True, help="Run the archived config again, and compare with that.")
+def verify(archive: Path, against: Path | None, rerun: bool) -> int:
+    """Check an archive, and compare it with another run.
+
+    The exit code is 1 if it is damaged or the results disagree.
+    """
+    from tempfile import TemporaryDirectory
+
+    from markovlab.io.archive import restore_study, verify
+    from markovlab.pipeline import launch
+
+    if rerun and against:
+        raise click.UsageError("Give --against or --rerun, not both.")
+    with TemporaryDirectory() as scratch:
+        if rerun:
+            against = Path(scratch)
+            restore_study(archive, against)
+            if launch.run(against):
+                raise click.ClickException("The archived config did not run; see the log above.")
+        verdict = verify(archive, against)
+    click.echo(verdict)
+    return 0 if verdict.ok else 1
+
+
+COMMANDS = [init, run, verify]

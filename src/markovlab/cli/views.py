@@ -1,0 +1,133 @@
+"""The tables and figures of each kind of result. They are generators, made only if asked for."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from markovlab.cli.request import Request
+from markovlab.comparison.result import FEW_SAMPLES
+from markovlab.core.errors import listing
+from markovlab.io.write import safe_name
+
+MOST_ROWS = 60  # of a printed table of parameters
+Parts = Iterator[str | pd.DataFrame]
+Figures = Iterator[tuple[str, Any]]
+
+
+def fit_parts(fit: Any) -> Parts:
+    yield from fit.describe()
+    if getattr(fit, "parameters", 0) <= MOST_ROWS:
+        yield from ("Estimates with 95% intervals:", fit.summary())
+
+
+def group_parts(fits: dict[str, Any], failed: dict[str, str]) -> Parts:
+    if len(fits) <= FEW_SAMPLES:
+        for name, fit in fits.items():
+            yield from (f"== {name} ==", *fit_parts(fit))
+    else:
+        columns = ("observations", "loglik", "converged")
+        rows = [
+            {name: getattr(fit, name) for name in columns} | _estimates(fit)
+            for fit in fits.values()
+        ]
+        yield pd.DataFrame(rows, list(fits))
+        yield from (f"{name}: {note}" for name, fit in fits.items() for note in fit.notes)
+    yield from (f"{name} was not fitted: {reason}" for name, reason in failed.items())
+
+
+def _estimates(fit: Any) -> dict[str, float]:
+    if not hasattr(fit, "emissions"):
+        return {}
+    table = fit.emissions.assign(dwell=fit.dwell_times)
+    return {f"{name}[{state}]": x for name in table for state, x in table[name].items()}
+
+
+def test_parts(test: Any) -> Parts:
+    yield from test.describe()
+    if 1 < len(test.fits) <= FEW_SAMPLES and getattr(test.fits[0], "parameters", 0) <= MOST_ROWS:
+        table = test.differences()
+        for (a, b), rows in table.groupby(["a", "b"], sort=False):
+            yield f"{b} (b) less {a} (a), with 95% intervals:"
+            yield rows.drop(columns=["a", "b", "se"])
+
+
+def table_parts(table: pd.DataFrame) -> Parts:
+    """A table of pairs, or of numbers of states or orders, with its notes below it."""
+    pairs = "adjusted_pvalue" in table
+    rows = table.set_index(["a", "b"]) if pairs else table
+    if not pairs and "bic" in table and table["bic"].notna().any():
+        yield (
+            f"BIC prefers {table.index.name} = {table['bic'].idxmin()}, and AIC "
+            f"{table['aic'].idxmin()}. Each p-value tests the row above against its own."
+        )
+    yield rows.drop(columns=["note", "observations"], errors="ignore")
+    for note, which in rows.groupby("note", sort=False) if "note" in rows else ():
+        names = [" and ".join(i) if pairs else f"{table.index.name} {i}" for i in which.index]
+        if note:
+            yield note if len(which) == len(rows) else f"For {listing(names)}: {note}"
+
+
+def parts(result: Any) -> Parts:
+    """What is printed of any result, fresh or saved."""
+    if isinstance(result, pd.DataFrame):
+        yield from table_parts(result)
+    elif isinstance(result, dict) and result.keys() == {"fits", "failed"}:
+        yield from group_parts(**result)
+    elif isinstance(result, dict | list | tuple):
+        for name, one in result.items() if isinstance(result, dict) else enumerate(result, 1):
+            yield from (f"== {name} ==", *parts(one))
+    elif hasattr(result, "differences"):
+        yield from test_parts(result)
+    elif hasattr(result, "summary"):
+        yield from fit_parts(result)
+    else:
+        yield from result.describe() if hasattr(result, "describe") else [str(result)]
+
+
+def figures(result: Any, request: Request) -> Figures:
+    """Each figure of a result, with a name for its file."""
+    from markovlab.plots import tests
+
+    if isinstance(result, pd.DataFrame):
+        pairs = "adjusted_pvalue" in result
+        yield ("pairs", tests.pairwise(result)) if pairs else ("criteria", tests.criteria(result))
+    elif hasattr(result, "curve"):
+        yield "power", tests.power_curve(result.curve, result.needed, result.target)
+    elif hasattr(result, "differences"):
+        resampled = len(result.null) > 0
+        observed = result.null_reference if resampled else result.statistic
+        yield "null", tests.null_distribution(observed, result.df, result.null)
+        if 1 < len(result.fits) <= FEW_SAMPLES:
+            yield "differences", tests.differences(result.differences())
+            yield from _checks(request, dict(zip(result.names, result.fits, strict=True)))
+    else:
+        yield from _checks(request, result["fits"] if isinstance(result, dict) else {"all": result})
+
+
+def _checks(request: Request, fits: dict[str, Any]) -> Figures:
+    """The checks of each group's fit."""
+    from markovlab.plots import checks
+
+    samples, units = request.samples(), request.table.attrs
+    length, time = units.get("length"), units.get("time")
+    labels = {"step": f"step ({length})"} if length else {}
+    labels |= {"speed": f"speed ({length}/{time})"} if length and time else {}
+    for name, fit in fits.items():
+        rows, prefix = samples[name], f"{safe_name(name)}-" if len(fits) > 1 else ""
+        if not hasattr(fit, "state_table"):
+            yield f"{prefix}transitions", checks.transitions(fit)
+            continue
+        yield f"{prefix}densities", checks.densities(fit, rows, labels)
+        yield f"{prefix}residuals", checks.residuals(fit, rows, labels)
+        rows = decoded(fit, rows)
+        if request.from_positions:
+            unit = "degrees" if units.get("geographic") else length or ""
+            yield f"{prefix}tracks", checks.tracks(rows, unit=unit)
+        else:
+            yield f"{prefix}series", checks.series(rows, request.streams[0])
+
+
+def decoded(fit: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with their most probable states. A column of the same name is kept beside them."""
+    return rows.join(fit.estimate.state_table(rows).drop(columns="id"), lsuffix="_input")
