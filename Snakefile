@@ -12,6 +12,12 @@ DEFAULT = []
 include: "workflow/rules/common.smk"
 
 
+for stage in "study", "larvae", "simulations", "calibration":
+    if stage in config:
+
+        include: f"workflow/rules/{stage}.smk"
+
+
 rule all:
     default_target: True
     input:

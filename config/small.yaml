@@ -1,2 +1,25 @@
 # Laid over config.yaml, for tests: snakemake --cores 2 --configfile config/small.yaml
 seed: 2008
+
+larvae: {draws: 19, replicates: 40}
+
+study:
+  tests: {draws: 19}
+
+simulations:
+  replicates: 60
+  chunk: 40
+  emissions: [{family: normal, theta: [0, 2]}]
+  transitions: [[0.4, 0.2], [0.1, 0.05]]
+  n: [50, 100]
+  unequal: {replicates: 30, n2: [100]}
+
+calibration:
+  light: {replicates: 6, draws: 19}
+  heavy: {replicates: 12, draws: 19}
+  power: {individuals: [4, 6]}
+
+chains:
+  variances: {n: 2000, replicates: 100}
+  study: {n: [50, 100], replicates: 200}
+  turns: {draws: 19}

@@ -1,7 +1,6 @@
 """Reads the config, checks it against workflow/schemas, and fills in the defaults."""
 
 import copy
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,9 @@ from typing import Any
 import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
-from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.errors import InputError, unknown
 from markovlab.pipeline import ROOT
+from markovlab.pipeline.session import input_errors
 
 VERSION = 1
 KINDS = {
@@ -32,10 +32,8 @@ def find_config(folder: Path) -> Path | None:
 
 def read_config(overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The Snakefile's config: the working folder's or else the papers', under `overrides`."""
-    try:
+    with input_errors():
         return load(find_config(Path()) or ROOT / "config" / "config.yaml", overrides)
-    except InputError as error:
-        sys.exit(f"Error: {error}")
 
 
 def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -60,6 +58,8 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, An
         where = f"{path} or the command line" if overrides else str(path)
         place = ".".join(map(str, error.absolute_path))
         raise InputError(f"{where}{f', at {place}' if place else ''}: {_explain(error)}")
+    if "larvae" in config and "study" not in config:
+        raise InputError(f"{path}: the section `larvae` needs `study`, which prepares its tracks.")
     return _with_defaults(config, schema)
 
 
@@ -78,8 +78,16 @@ class _Loader(yaml.SafeLoader):
 
 def _schema() -> dict[str, Any]:
     """Each file in workflow/schemas describes the top-level key of its name."""
-    files = sorted((ROOT / "workflow" / "schemas").glob("*.yaml"))
-    sections = {path.stem: yaml.safe_load(path.read_bytes()) for path in files}
+    folder = ROOT / "workflow" / "schemas"
+    parts = yaml.safe_load((folder / "parts" / "cells.yaml").read_bytes())
+
+    def inline(node: Any) -> Any:
+        if not isinstance(node, dict):
+            return node
+        return inline(parts[node["$ref"]]) if "$ref" in node else {k: inline(node[k]) for k in node}
+
+    files = sorted(folder.glob("*.yaml"))
+    sections = {path.stem: inline(yaml.safe_load(path.read_bytes())) for path in files}
     return {"properties": sections, "required": ["version"], "additionalProperties": False}
 
 
@@ -94,9 +102,7 @@ def _explain(error: ValidationError) -> str:
         return str(unknown("value", value, expected))
     if error.validator == "type":
         kinds = [expected] if isinstance(expected, str) else expected
-        return (
-            f"{value!r} must be {listing(KINDS[kind] for kind in kinds).replace('), ', ') or ')}."
-        )
+        return f"{value!r} must be {' or '.join(KINDS[kind] for kind in kinds)}."
     if error.validator == "pattern":
         return f"{value!r} must be {schema['description']}."
     return f"{error.message}."
@@ -117,6 +123,12 @@ def _without_empty(value: Any) -> Any:
 def _with_defaults(value: Any, schema: Any) -> Any:
     if not isinstance(schema, dict):
         return value
+    if (
+        isinstance(value, str)
+        and schema.get("type") == ["array", "string"]
+        and "pattern" not in schema
+    ):
+        return [value]  # one name needs no brackets
     if isinstance(value, list):
         return [_with_defaults(item, schema.get("items")) for item in value]
     if isinstance(value, dict):

@@ -6,8 +6,11 @@ import json
 import os
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from markovlab.core.errors import InputError
 
 LOGS = Path("results/logs")
 # Outputs are written here, and moved to their place only when their step has succeeded.
@@ -26,6 +29,15 @@ def start() -> None:
             sys.exit("Error: another run is at work in this folder. Wait for it, or stop it.")
     for folder in PARTIAL, RECORDS:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def input_errors() -> Iterator[None]:
+    """In the Snakefile, bad input ends the run with its message and no traceback."""
+    try:
+        yield
+    except InputError as error:
+        sys.exit(f"Error: {error}")
 
 
 def record(log: Path, **facts: object) -> None:

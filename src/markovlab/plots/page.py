@@ -1,7 +1,8 @@
 """The parts of a report, for its notebook. What is passed in is shown as text, never as HTML."""
 
 import base64
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from IPython.display import HTML, display
 from markupsafe import Markup
 
+DPI = 300  # as in style.save, whose import would cost every report a second
 FOLDED = 25  # a table with more rows than this starts closed
 
 
@@ -30,20 +32,28 @@ def warn(text: str) -> None:
 
 
 def bullets(items: Iterable[str]) -> None:
-    _show("<ul>{}</ul>", Markup().join(Markup("<li>{}</li>").format(item) for item in items))
+    if listed := Markup().join(Markup("<li>{}</li>").format(item) for item in items):
+        _show("<ul>{}</ul>", listed)
 
 
 def picture(paths: Iterable[str], caption: str) -> None:
-    """Embed the PNG among a figure's files."""
-    png = next(Path(path) for path in paths if path.endswith(".png")).read_bytes()
-    inches = int.from_bytes(png[16:20]) / 300
-    _show(
-        '<figure><img src="data:image/png;base64,{0}" alt="{1}" width="{2:.0f}">'
-        "<figcaption>{1}</figcaption></figure>",
-        base64.b64encode(png).decode(),
-        caption,
-        inches * 125,
+    """Embed the PNGs among these files, side by side where they fit."""
+    tag = Markup('<img src="data:image/png;base64,{}" alt="{}" width="{:.0f}">')
+    pngs = [Path(path).read_bytes() for path in paths if path.endswith(".png")]
+    # A PNG states its width in bytes 16 to 20. An inch of every figure is shown equally large.
+    images = Markup().join(
+        tag.format(base64.b64encode(png).decode(), caption, int.from_bytes(png[16:20]) * 125 / DPI)
+        for png in pngs
     )
+    _show("<figure>{}<figcaption>{}</figcaption></figure>", images, caption)
+
+
+@contextmanager
+def section(title: str, opened: bool = False) -> Iterator[None]:
+    """What is shown inside can be folded away under the title."""
+    _show("<details{}><summary>{}</summary>", " open" * opened, title)
+    yield
+    _show("</details>")
 
 
 def show(

@@ -59,3 +59,11 @@ def save(figure: Figure, paths: Path | Iterable[Path]) -> None:
     for path in [paths] if isinstance(paths, Path) else paths:
         undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix)
         figure.savefig(path, dpi=300, metadata=undated)
+
+
+def message(text: str) -> Figure:
+    """A figure that says why there is nothing to draw."""
+    figure, axes = panels(height=0.5)
+    axes[0, 0].set_axis_off()
+    axes[0, 0].text(0.5, 0.5, text, ha="center", va="center", color=GREY)
+    return figure

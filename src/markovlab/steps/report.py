@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,9 @@ def join(names: list[str]) -> nbformat.NotebookNode:
     """The notebooks end to end, under one cell that holds the parameters of all."""
     cells = [cell for name in names for cell in jupytext.read(REPORTS / f"{name}.py").cells]
     declared = [cell for cell in cells if "parameters" in cell.metadata.get("tags", [])]
-    first = nbformat.v4.new_code_cell("\n".join(cell.source for cell in declared))
+    # papermill sees only one parameter on a line.
+    given = re.findall(r"(\w+) =", "\n".join(cell.source for cell in declared))
+    first = nbformat.v4.new_code_cell("\n".join(f"{name} = None" for name in given))
     first.metadata["tags"] = ["parameters"]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     return nbformat.v4.new_notebook(

@@ -1,0 +1,55 @@
+# A markovlab study. Run it with `markovlab run FOLDER`, then open results/reports/study.html.
+# As written, it analyses a SIMULATED example. For your own data, edit the lines marked EDIT.
+version: 1 # the format of this file; leave it
+seed: 1 # the same seed gives the same results
+
+study:
+  title: Do the mutants move differently? # EDIT
+  simulated: true # EDIT: remove this line once the data are real
+
+  data:
+    # Files, folders or patterns such as "videos/*.csv", relative to this folder. A file with no id
+    # column is one animal, named after the file. Tracker exports are recognised.
+    files: [simulated_tracks] # EDIT
+    # A row for each animal: a column `id` or `file`, and whatever else you know about it.
+    sheet: simulated_samples.csv # EDIT, or remove if the files themselves name the groups
+    # The time between the positions analysed, in the unit of the times, or such as "10min".
+    interval: 1 # EDIT, or remove to use every row
+    # fps: 25             # if the times are frames
+    # scale: 0.1          # multiplies lengths, such as millimetres per pixel
+    # unit: mm            # of length, for the figures
+    # point: thorax       # the body point, for DeepLabCut and SLEAP
+    # x: east             # columns that do not have a usual name; likewise y, id and time
+    # dayfirst: true      # 01/02/2024 is the first of February
+    # values: [activity]  # analyse these columns as they are, in place of positions
+    # exclude: [mutant_3] # animals to leave out
+
+  groups:
+    by: genotype # EDIT: the column that names the groups
+    # block: day     # animals are compared only within a day, dish or batch
+    # paired: true   # the same animals are in each group, such as before and after
+
+  # Each model is fitted to every animal and to every group. The first gives the report's answer.
+  models:
+    movement:
+      states: 2
+      # Positions give the streams step, speed and angle. The families are normal, studentt, gamma,
+      # lognormal, weibull, vonmises, wrappedcauchy, poisson, negativebinomial, bernoulli and
+      # categorical.
+      streams:
+        step: {family: gamma}
+        angle: {family: vonmises, shared: [mean]} # one mean direction for all states
+      # transitions: "~ light"   # switching depends on a column of the data
+    # A Markov chain, for what is observed directly:
+    # turns:
+    #   order: 1
+    #   stream: angle
+    #   cuts: [-0.3, 0.3]   # numbers become symbols; not needed for a column of symbols
+    #   symbols: [right, straight, left]
+
+  # What is equal between the groups, if the hypothesis is true: all, transitions, emissions, a
+  # parameter such as step.mean, or a list of these. Choose them before you see the results.
+  hypotheses: [all, transitions]
+
+  tests:
+    draws: 999 # resamples for each p-value

@@ -1,0 +1,144 @@
+# %% tags=["parameters"]
+fits = tests = printed_fits = printed_tests = figure4 = figure5 = simulated = None
+angles = None
+
+# %%
+import pandas as pd
+
+from markovlab.io.write import read_written
+from markovlab.plots import page
+
+table1 = read_written(fits, text=["larva"])
+table2 = read_written(tests, text=["larva_a", "larva_b"])
+printed1, printed2 = pd.read_csv(printed_fits), pd.read_csv(printed_tests)
+
+
+def rejected(table, column):
+    hom, reg = (table[table.hypothesis == name][column].dropna() for name in ("hom", "reg"))
+    return (
+        f"{(hom <= 0.05).sum()} of {len(hom)} pairs differ overall, and "
+        f"{(reg <= 0.05).sum()} of {len(reg)} in their transitions"
+    )
+
+
+page.heading("Do larvae move alike?", 1)
+page.answer(
+    f"Among {len(table1)} larvae, {rejected(table2, 'pvalue')}, at the 5% level. "
+    f"Among the paper's three, {rejected(printed2, 'chi2_pvalue')}."
+)
+if angles:
+    page.warn(
+        f"Our Tables 1 and 2 come from the angles in {angles}. Figures 4 and 5 and the comparison "
+        "of dishes use the larvae of Thoener and Schleyer (2021), which are not the paper's own."
+    )
+else:
+    page.warn(
+        "These larvae are not the paper's own. Its tracks could not be found, so its Tables 1 and "
+        "2 cannot be recomputed. The method is the paper's; the numbers are not expected to be."
+    )
+
+# %% [markdown]
+# This repeats Section 5 of Dannemann and Holzmann (2008) on *Drosophila* larvae filmed by Thoener
+# and Schleyer (2021, doi:10.12751/g-node.5e1ifd). Positions during a collision are missing. The
+# second part of this page compares the two dishes, and adds a model of step length and turning
+# angle together.
+#
+# ## The tracks
+
+# %%
+page.picture(
+    figure4, "Figure 4. The paths of the larvae, on one scale. Gaps are missing positions."
+)
+page.picture(figure5, "Figure 5. Speed against turning angle.")
+
+# %% [markdown]
+# ## Table 1: a fit for each larva
+#
+# The turning angles follow a hidden Markov model with two states and von Mises laws of one mean
+# direction μ. State 1 has the lower concentration κ: the larva turns. In state 2 it runs. a₁₂ and
+# a₂₁ are the chances of leaving each state in one interval. π₁ is the long-run share of state 1.
+
+# %%
+SYMBOLS = {
+    "a12": "a₁₂",
+    "a21": "a₂₁",
+    "mean": "μ (rad)",
+    "kappa1": "κ₁",
+    "kappa2": "κ₂",
+    "pi1": "π₁",
+}
+places = dict(zip(SYMBOLS.values(), [".2f", ".2f", ".4f", ".3f", ".2f", ".2f"], strict=True))
+both = pd.concat([table1.assign(source="here"), printed1.assign(source="paper")])
+page.show(
+    both[["source", "larva", *SYMBOLS, "observations", "loglik"]].rename(columns=SYMBOLS),
+    "Maximum likelihood estimates, here and as the paper prints them.",
+    places | {"observations": ".0f", "loglik": ".3f"},
+    folded=False,
+)
+for row in table1[table1.loglik.isna()].itertuples():
+    page.warn(f"{row.larva} could not be fitted. {row.note}")
+for row in table1[table1.converged.eq(False)].itertuples():
+    page.warn(f"The fit to {row.larva} did not converge.")
+
+# %% [markdown]
+# ## Table 2: a test for each pair
+#
+# The hypothesis *hom* is that all five parameters are equal, and *reg* that the two transition
+# probabilities are. The paper takes its p-values from χ². The calibrated p-value does not rely on
+# that limit. Neither is adjusted for the number of pairs.
+
+# %%
+NAMES = {"larva_a": "larva", "larva_b": "against", "chi2_pvalue": "p (χ²)"}
+CALIBRATED = {"pvalue": "p (calibrated)", "mc_error": "Monte Carlo error"}
+both = pd.concat([table2.assign(source="here"), printed2.assign(source="paper")])
+columns = ["larva_a", "larva_b", "hypothesis", "statistic", "df", "chi2_pvalue", *CALIBRATED]
+page.show(
+    both[["source", *columns, "calibration"]].rename(columns=NAMES | CALIBRATED),
+    "Likelihood-ratio tests, here and as the paper prints them.",
+    {"statistic": ".2f", "df": ".0f", "Monte Carlo error": ".3f"}
+    | dict.fromkeys(["p (χ²)", "p (calibrated)"], page.pvalue),
+)
+for row in table2[table2.statistic.isna()].itertuples():
+    page.warn(f"{row.larva_a} and {row.larva_b} could not be compared. {row.note}")
+
+
+# %%
+def agreeing(table, printed, name, rounding):
+    """How many printed values lie in the range that their rounded inputs allow."""
+    lowest, highest = table[f"{name}_lowest"] - rounding, table[f"{name}_highest"] + rounding
+    return f"{table[printed].between(lowest, highest).sum()} of {len(table)}"
+
+
+page.heading("What can be checked of the paper's own larvae")
+page.say(
+    "π₁ follows from a₁₂ and a₂₁, and each p-value from its statistic. Allowing for rounding, "
+    f"{agreeing(printed1, 'pi1', 'pi1', 0.005)} printed values of π₁ agree with ours, and "
+    f"{agreeing(printed2, 'chi2_pvalue', 'pvalue', 0.0005)} p-values."
+)
+stationary = {"pi1": "π₁ printed", "pi1_recomputed": "recomputed"}
+stationary |= {"pi1_lowest": "lowest possible", "pi1_highest": "highest possible"}
+page.show(
+    printed1[["larva", *stationary]].rename(columns=stationary),
+    "π₁ from the printed transition probabilities, and the range that their rounding allows.",
+    {"π₁ printed": ".2f"},
+)
+page.say(
+    f"We also simulated {printed2.replicates.max():,} pairs of three-minute series at the printed "
+    f"estimates, for each test. Of the {len(printed2)} printed statistics, "
+    f"{printed2.percentile.between(0.025, 0.975).sum()} lie in the central 95% of the simulated "
+    "ones. This is a check of plausibility, not a test: the printed estimates already differ by "
+    "their own sampling error, and the simulation adds that error again, so its statistics tend to "
+    f"be the larger. {printed2.failed.sum():,} replicates failed."
+)
+page.picture(simulated, "The printed statistics among those simulated at the printed estimates.")
+checks = {"chi2_pvalue": "p printed", "pvalue_recomputed": "p recomputed"}
+checks |= {
+    "simulated_025": "simulated 2.5%",
+    "simulated_median": "median",
+    "simulated_975": "97.5%",
+}
+page.show(
+    printed2[[*columns[:4], *checks, "percentile"]].rename(columns=NAMES | checks),
+    "The paper's Table 2, checked. The percentile is the share of simulated statistics below it.",
+    {"statistic": ".2f", "p printed": ".3f", "p recomputed": ".4f", "percentile": ".0%"},
+)

@@ -1,0 +1,90 @@
+"""Figures of a study's animals, side by side in their groups."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+
+from markovlab.plots import style
+
+MOST_PANELS = 24
+
+
+def estimates(animals: pd.DataFrame, groups: pd.DataFrame, labels: dict[str, str]) -> Figure:
+    """For each labelled parameter, the animals' own estimates beside their group's interval."""
+    names = list(animals["group"].unique())
+    shown = list(labels)[:MOST_PANELS]
+    figure, axes = _grid(len(shown), names)
+    for ax, parameter in zip(axes, shown, strict=True):
+        own = animals.reindex(columns=["group", parameter]).set_axis(["group", "value"], axis=1)
+        _strips(ax, own, names)
+        for row in groups[groups["parameter"] == parameter].itertuples():
+            place = names.index(row.group)
+            colour = style.group_colour(place)
+            ends = np.array([row.lower, row.upper])
+            if np.isfinite(ends).all():
+                ax.vlines(place + 0.25, *ends, color=colour, linewidth=1.3)
+            ax.plot(place + 0.25, row.estimate, "D", color=colour)
+        low, high = own["value"].min(), own["value"].max()
+        # One extreme animal would otherwise flatten the rest.
+        if low > 0 and high > max(1, 20 * low):
+            ax.set_yscale("log")
+            ax.yaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
+            ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+            ax.yaxis.set_minor_formatter(NullFormatter())
+        ax.set_ylabel(labels[parameter])
+    return figure
+
+
+def budgets(table: pd.DataFrame, hidden: bool) -> Figure:
+    """Each animal's share of time in each state, a panel for each group."""
+    groups = table.groupby("group", sort=False)
+    states = list(table["state"].unique())
+    figure, axes = style.panels(
+        1, len(groups), sharey=True, width_ratios=list(groups["id"].nunique() + 1)
+    )
+    for ax, (group, rows) in zip(axes[0], groups, strict=True):
+        shares = rows.pivot(index="id", columns="state", values="share").reindex(columns=states)
+        shares = shares.fillna(0).sort_values(states[0])
+        places, bottom = np.arange(len(shares)), np.zeros(len(shares))
+        for number, state in enumerate(states, start=1):
+            look = {
+                "color": style.state_colour(number),
+                "label": f"State {state}" if hidden else state,
+            }
+            ax.bar(places, shares[state], 0.85 if len(shares) < 60 else 1, bottom, **look)
+            bottom = bottom + shares[state].to_numpy()
+        named = table["id"].nunique() <= 50
+        ax.set_xticks(places if named else [], shares.index if named else [], rotation=90, size=6)
+        ax.set(title=group, ylim=(0, 1), xlim=(-0.8, len(shares) - 0.2))
+    axes[0, 0].set_ylabel("Share of time")
+    axes[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
+    figure.supxlabel("Animal")
+    if len(states) <= len(style.PALETTE):
+        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=8)
+    return figure
+
+
+def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
+    columns = min(count, 4 if len(names) <= 3 else 3 if len(names) <= 6 else 2)
+    figure, axes = style.panels(math.ceil(count / columns), columns, height=1.9)
+    crowded = sum(map(len, names)) * columns > 80
+    turned = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    for ax in axes.flat[:count]:
+        ax.set_xticks(range(len(names)), names, **turned)
+        ax.set_xlim(-0.6, len(names) - 0.4)
+    for spare in axes.flat[count:]:
+        spare.set_axis_off()
+    return figure, list(axes.flat[:count])
+
+
+def _strips(ax: Axes, table: pd.DataFrame, names: list[str]) -> None:
+    for place, name in enumerate(names):
+        values = table.loc[table["group"] == name, "value"].dropna()
+        # Multiples of the golden ratio spread the points evenly, with no randomness.
+        offsets = 0.3 * (np.arange(len(values)) * 0.618 % 1) - 0.27
+        look = {"color": style.group_colour(place), "alpha": 0.5, "linewidth": 0}
+        ax.scatter(place + offsets, values, 9, **look)

@@ -1,0 +1,185 @@
+"""A study's results in words: labels, the answer, and a methods paragraph."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from markovlab.io.write import read_written
+
+LEVEL = 0.05
+IN_WHAT = {
+    "all": "overall",
+    "transitions": "in how they switch between states",
+    "emissions": "in how they behave within states",
+}
+STREAMS = {"step": "step length", "speed": "speed", "angle": "turning angle"}
+FAMILIES = {
+    "vonmises": "von Mises",
+    "wrappedcauchy": "wrapped Cauchy",
+    "lognormal": "log-normal",
+    "negativebinomial": "negative binomial",
+    "studentt": "Student t",
+    **{name.lower(): name for name in ("Poisson", "Weibull", "Bernoulli")},
+}
+ADJUSTMENTS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
+
+
+def read_result(path: Path | str) -> pd.DataFrame:
+    """One of a study's tables, with the user's names as text."""
+    return read_written(path, text=["id", "group", "a", "b", "hypothesis", "state", "note"])
+
+
+def stream_labels(units: dict[str, str]) -> dict[str, str]:
+    length, time = units.get("length"), units.get("time")
+    return {
+        "step": f"Step length ({length})" if length else "Step length",
+        "speed": f"Speed ({length}/{time})" if length and time else "Speed",
+        "angle": "Turning angle",
+    }
+
+
+def parameter_labels(estimates: pd.DataFrame, spec: dict, units: dict[str, str]) -> dict[str, str]:
+    """Plain names for the parameters that were estimated."""
+    names = estimates.loc[estimates["note"] != "fixed", "parameter"].unique()
+    return {name: _label(name, spec, units) for name in names}
+
+
+def _label(parameter: str, spec: dict, units: dict[str, str]) -> str:
+    name, _, index = (
+        parameter.removesuffix("]").rpartition("[") if "[" in parameter else (parameter, "", "")
+    )
+    if "order" in spec:
+        return f"Share of {index}" if name == "stationary" else f"P({index})"
+    if re.fullmatch(r"\d+,\d+", index):
+        move = index.replace(",", " → ")
+        return f"P(state {move})" if name == "a" else f"Effect of {name} on {move}"
+    if name in ("stationary", "dwell"):
+        return (
+            f"Share of state {index}"
+            if name == "stationary"
+            else f"Stay in state {index} (intervals)"
+        )
+    stream, _, name = name.rpartition(".")
+    stream = stream or next(iter(spec["streams"]))
+    unit = (
+        {"step": units.get("length"), "angle": "rad"}.get(stream)
+        if name in ("mean", "sd")
+        else None
+    )
+    state = f", state {index}" if index else ""
+    words = f"{stream} {name.replace('_', ' ')}{state}" + (f" ({unit})" if unit else "")
+    return words[0].upper() + words[1:]
+
+
+def answer(tests: pd.DataFrame, groups: list[str]) -> str:
+    """What the tests between the groups found, or those between the animals of a single group."""
+    between = tests[tests["scope"] == "groups"]
+    rows = between if len(between) else tests
+    if rows.empty:
+        return "There is only one animal to analyse, so nothing was compared."
+    who = joined(groups) if len(groups) <= 4 else f"the {len(groups)} groups"
+    who = who if len(between) else "the animals"
+    sentences = []
+    for row in rows.itertuples():
+        what = IN_WHAT.get(row.hypothesis, f"in {row.hypothesis}")
+        if pd.isna(row.pvalue):
+            sentences.append(f"No test could be made of whether {who} differ {what}.")
+        else:
+            p = "p < 0.001" if row.pvalue < 0.001 else f"p = {row.pvalue:.3f}"
+            finding = "evidence" if row.pvalue <= LEVEL else "no clear evidence"
+            sentences.append(f"There is {finding} that {who} differ {what} ({p}).")
+        who = "they"
+    return " ".join(sentences)
+
+
+def clearest(differences: pd.DataFrame, labels: dict[str, str]) -> str:
+    """The difference that is the most standard errors from zero, if its interval excludes zero."""
+    clear = differences[(differences["lower"] > 0) | (differences["upper"] < 0)]
+    size = (clear["difference"] / clear["se"]).abs().dropna()
+    if size.empty:
+        return ""
+    row = clear.loc[size.idxmax()]
+    return (
+        f"The clearest difference: {labels.get(row.parameter, row.parameter)} is "
+        f"{row.estimate_a:.3g} in {row.a} and {row.estimate_b:.3g} in {row.b}."
+    )
+
+
+def model_in_words(spec: dict[str, Any]) -> str:
+    if "order" in spec:
+        cuts = f", cut at {joined([f'{cut:g}' for cut in spec['cuts']])}" if "cuts" in spec else ""
+        stream = STREAMS.get(spec["stream"], spec["stream"])
+        return f"a Markov chain of order {spec['order']} for {stream}{cuts}"
+    laws = []
+    for stream, law in spec["streams"].items():
+        family = FAMILIES.get(re.sub("[^a-z]", "", law["family"].lower()), law["family"])
+        ties = [f"{name} shared by the states" for name in law["shared"]]
+        ties += [f"{name} fixed at {value}" for name, value in law.get("fixed", {}).items()]
+        laws.append(
+            f"{family} laws for {STREAMS.get(stream, stream)}"
+            + (f" ({joined(ties)})" if ties else "")
+        )
+    if formula := spec.get("transitions"):
+        laws.append(f"transition log-odds that follow the formula {formula}")
+    return f"a {spec['states']}-state hidden Markov model with {joined(laws)}"
+
+
+def methods(
+    study: dict[str, Any],
+    facts: dict[str, Any],
+    animals: pd.DataFrame,
+    tests: pd.DataFrame,
+    seed: int,
+) -> str:
+    """A paragraph for a paper. `animals` is that of the first model, and `tests` of all."""
+    counts = animals[animals["used"]].groupby("group", sort=False).size()
+    sizes = (
+        f" ({', '.join(f'{name}: {n}' for name, n in counts.items())})" if len(counts) > 1 else ""
+    )
+    simulated = "simulated " if study["simulated"] else ""
+    said = [
+        f"We analysed {animals.loc[animals['used'], 'id'].nunique()} {simulated}animals{sizes}."
+    ]
+    if dropped := (~animals["used"]).sum():
+        said.append(f"A further {dropped} gave no usable data.")
+    if study["data"]["exclude"]:
+        said.append(f"We excluded {joined(study['data']['exclude'])} beforehand.")
+    unit = facts["units"].get("time")
+    every = (
+        f" at intervals of {facts['interval']:g}{f' {unit}' if unit else ''}"
+        if facts["interval"]
+        else ""
+    )
+    if study["data"]["values"]:
+        said.append(f"Values were taken{every}." if every else "")
+    else:
+        said.append(
+            f"Positions{every} gave step lengths and turning angles, without interpolation."
+        )
+    models = "; and ".join(map(model_in_words, study["models"].values()))
+    said.append(f"To each animal and each group we fitted, by maximum likelihood, {models}.")
+    if any("streams" in spec for spec in study["models"].values()):
+        said.append(
+            "The first hidden state followed the stationary law, and each fit was started from "
+            "several points."
+        )
+    if len(used := tests["method"].dropna().unique()):
+        block = study["groups"].get("block")
+        said.append(
+            "Hypotheses of equal parameters were tested in the likelihood-ratio framework of "
+            "Dannemann and Holzmann (2008), with p-values from "
+            f"{', or from '.join(used)}{f', with {block} as the blocking factor' if block else ''}."
+        )
+    if (tests["scope"] == "pair").any():
+        said.append(f"Pairwise p-values were adjusted by {ADJUSTMENTS[study['tests']['adjust']]}.")
+    if counts.max() > 1:
+        said.append("The 95% intervals allow for differences between animals, by a jackknife.")
+    said.append(f"We used markovlab {version('markovlab')}, with the seed {seed}.")
+    return " ".join(filter(None, said))
+
+
+def joined(items: list[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)

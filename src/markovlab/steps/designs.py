@@ -1,0 +1,24 @@
+"""The models and hypotheses of the first paper."""
+
+from typing import Any
+
+from markovlab.hmm.families import Normal, Poisson, VonMises
+from markovlab.hmm.model import HMM
+
+LARVA = HMM(2, {"angle": VonMises(shared="mean")})
+HYPOTHESES: dict[str, Any] = {
+    "hom": "all",
+    "reg": "transitions",
+    "stationary": lambda first, *others: [first.stationary[0] - o.stationary[0] for o in others],
+}
+
+
+def model_and_truth(sample: dict[str, Any]) -> tuple[HMM, Any]:
+    normal = sample["family"] == "normal"
+    model = HMM(2, Normal(sd=1.0) if normal else Poisson())
+    emissions = {"mean" if normal else "rate": sample["theta"]}
+    return model, model.at(transitions=two_states(*sample["transitions"]), **emissions)
+
+
+def two_states(a12: float, a21: float) -> list[list[float]]:
+    return [[1 - a12, a12], [a21, 1 - a21]]

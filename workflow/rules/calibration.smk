@@ -1,0 +1,129 @@
+# Chi-square beside the calibrated tests. The default run is light; `calibration_heavy` is not.
+
+from markovlab.pipeline.cells import calibration_cells, chunks
+
+CALIBRATION = config["calibration"]
+EFFORT = {"calibration": CALIBRATION["light"], "calibration_heavy": CALIBRATION["heavy"]}
+CALIBRATION_CELLS = {run: calibration_cells(CALIBRATION["cells"], EFFORT[run]) for run in EFFORT}
+CALIBRATION_CHUNKS = {run: chunks(CALIBRATION_CELLS[run], CALIBRATION["chunk"]) for run in EFFORT}
+
+
+wildcard_constraints:
+    effort="|".join(EFFORT),
+
+
+rule calibration_chunk:
+    input:
+        COMPILED,
+    output:
+        results="results/work/{effort}/{chunk}.parquet",
+    log:
+        "results/logs/{effort}/{chunk}.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=60,
+    params:
+        **step(
+            "simulate",
+            cells=lambda wildcards: CALIBRATION_CHUNKS[wildcards.effort][wildcards.chunk],
+            calibration="auto",
+            seed=SEED,
+        ),
+    shell:
+        RUN
+
+
+rule power_curve:
+    input:
+        COMPILED,
+    output:
+        curve=table("{effort}_power"),
+    log:
+        "results/logs/{effort}/power.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=120,
+    params:
+        **step(
+            "power_curve",
+            design=CALIBRATION["power"],
+            replicates=lambda wildcards: max(20, EFFORT[wildcards.effort]["replicates"]),
+            seed=SEED,
+        ),
+    shell:
+        RUN
+
+
+rule calibration_table:
+    input:
+        chunks=lambda wildcards: expand(
+            rules.calibration_chunk.output.results,
+            effort=wildcards.effort,
+            chunk=CALIBRATION_CHUNKS[wildcards.effort],
+        ),
+    output:
+        sizes=table("{effort}_size"),
+    log:
+        "results/logs/{effort}/table.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("calibration_table", cells=lambda wildcards: CALIBRATION_CELLS[wildcards.effort]),
+    shell:
+        RUN
+
+
+rule calibration_figures:
+    input:
+        sizes=table("{effort}_size"),
+        curve=table("{effort}_power"),
+    output:
+        size_figure=figure("{effort}_size"),
+        power_figure=figure("{effort}_power"),
+    log:
+        "results/logs/{effort}/figures.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("calibration_figures"),
+    shell:
+        RUN
+
+
+rule calibration_report:
+    input:
+        **rules.calibration_figures.input,
+        **rules.calibration_figures.output,
+    output:
+        page="results/reports/{effort}.html",
+    log:
+        "results/logs/{effort}/report.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **notebooks("calibration", cells=CALIBRATION["cells"], design=CALIBRATION["power"]),
+    shell:
+        RUN
+
+
+rule calibration:
+    input:
+        expand(
+            rules.calibration_report.input + rules.calibration_report.output, effort="calibration"
+        ),
+
+
+rule calibration_heavy:
+    input:
+        "results/reports/calibration_heavy.html",
+
+
+DEFAULT += rules.calibration.input

@@ -1,0 +1,117 @@
+# Section 5 of the first paper. The study rules prepare the tracks, and compare the two dishes.
+
+from markovlab.pipeline.studies import DOWNLOADED, DOWNLOADED_SHEET, downloaded_tracks, larva_source
+
+LARVAE = config["larvae"]
+
+
+rule download:
+    output:
+        tracks=downloaded_tracks(),
+        sheet=DOWNLOADED_SHEET,
+    log:
+        "results/logs/setup/download.log",
+    localrule: True
+    threads: 1
+    params:
+        **step(
+            "download", source=larva_source(), kept=f"{DOWNLOADED.parent}/{larva_source()['file']}"
+        ),
+    shell:
+        RUN
+
+
+rule larva_tables:
+    input:
+        COMPILED,
+        series=LARVAE.get("angles", STEPS),
+    output:
+        fits=table("larva_fits"),
+        tests=table("larva_tests"),
+    log:
+        "results/logs/larvae/tables.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=120,
+    params:
+        **step(
+            "larva_tables",
+            supplied="angles" in LARVAE,
+            seed=SEED,
+            **{key: LARVAE[key] for key in ("individuals", "degrees", "calibration", "draws")},
+        ),
+    shell:
+        RUN
+
+
+rule published_larvae:
+    input:
+        COMPILED,
+        printed_fits=published("larva_fits"),
+        printed_tests=published("larva_tests"),
+    output:
+        fits=table("published_larva_fits"),
+        tests=table("published_larva_tests"),
+        statistics="results/work/larvae/simulated_statistics.parquet",
+    log:
+        "results/logs/larvae/published.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=30,
+    params:
+        **step("published_larvae", replicates=LARVAE["replicates"], seed=SEED),
+    shell:
+        RUN
+
+
+rule larva_figures:
+    input:
+        steps=STEPS,
+        printed=rules.published_larvae.output.tests,
+        statistics=rules.published_larvae.output.statistics,
+    output:
+        figure4=figure("figure4"),
+        figure5=figure("figure5"),
+        simulated=figure("published_statistics"),
+    log:
+        "results/logs/larvae/figures.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("larva_figures", individuals=LARVAE["individuals"]),
+    shell:
+        RUN
+
+
+rule larva_report:
+    input:
+        **rules.larva_tables.output,
+        **rules.larva_figures.output,
+        **STUDY_RESULTS,
+        printed_fits=rules.published_larvae.output.fits,
+        printed_tests=rules.published_larvae.output.tests,
+    output:
+        page="results/reports/larvae.html",
+    log:
+        "results/logs/larvae/report.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **notebooks("larvae", "study", angles=LARVAE.get("angles"), study=STUDY, seed=SEED),
+    shell:
+        RUN
+
+
+rule larvae:
+    input:
+        rules.larva_report.output,
+        rules.larva_report.input,
+
+
+DEFAULT += rules.larvae.input

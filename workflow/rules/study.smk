@@ -1,0 +1,153 @@
+# Groups of animals, from their files to a report. Each job covers every animal, and keeps its
+# fits in results/work/study/kept, so that a new animal costs only what depends on it.
+
+from markovlab.pipeline.studies import data_sources, hypotheses, model_only, reading
+
+STUDY = config["study"]
+MODELS = STUDY["models"]
+STEPS = "results/work/study/steps.parquet"
+with session.input_errors():
+    AWAITED, STAMPS = data_sources(STUDY["data"], downloads="larvae" in config)
+    READING = reading(STUDY)
+
+
+wildcard_constraints:
+    model="|".join(MODELS),
+
+
+rule study_prepare:
+    input:
+        AWAITED,
+    output:
+        steps=STEPS,
+        checks=table("study_data"),
+        notes="results/work/study/notes.json",
+    log:
+        "results/logs/study/prepare.log",
+    threads: 1
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    params:
+        **step("study_prepare", **READING),
+        stamps=STAMPS,
+    shell:
+        RUN
+
+
+rule study_fit:
+    input:
+        COMPILED if any("streams" in model for model in MODELS.values()) else [],
+        steps=STEPS,
+    output:
+        animals=table("study_{model}_animals"),
+        groups=table("study_{model}_groups"),
+        estimates=table("study_{model}_estimates"),
+        budgets=table("study_{model}_budgets"),
+        states=table("study_{model}_states"),
+        fits=directory("results/fits/{model}"),
+    log:
+        "results/logs/study/{model}.fit.log",
+    threads: 1
+    resources:
+        mem_mb=4000,
+        runtime=120,
+    params:
+        **step(
+            "study_fit",
+            name=lambda wildcards: wildcards.model,
+            spec=lambda wildcards: model_only(MODELS[wildcards.model]),
+            seed=SEED,
+        ),
+    shell:
+        RUN
+
+
+rule study_test:
+    input:
+        steps=STEPS,
+        animals=rules.study_fit.output.animals,
+    output:
+        tests=table("study_{model}_tests"),
+        differences=table("study_{model}_differences"),
+        nulls="results/work/study/{model}.nulls.json",
+    log:
+        "results/logs/study/{model}.test.log",
+    threads: 1
+    resources:
+        mem_mb=4000,
+        runtime=480,
+    params:
+        **step(
+            "study_test",
+            name=lambda wildcards: wildcards.model,
+            spec=lambda wildcards: model_only(MODELS[wildcards.model]),
+            hypotheses=lambda wildcards: hypotheses(STUDY, wildcards.model),
+            paired=STUDY["groups"].get("paired"),
+            seed=SEED,
+            **STUDY["tests"],
+        ),
+    shell:
+        RUN
+
+
+rule study_figures:
+    input:
+        **rules.study_fit.output,
+        **rules.study_test.output,
+        steps=STEPS,
+    output:
+        folder=directory("results/figures/study_{model}"),
+    log:
+        "results/logs/study/{model}.figures.log",
+    threads: 1
+    resources:
+        mem_mb=4000,
+        runtime=30,
+    params:
+        **step(
+            "study_figures",
+            spec=lambda wildcards: model_only(MODELS[wildcards.model]),
+            unit=STUDY["data"].get("unit"),
+        ),
+    shell:
+        RUN
+
+
+STUDY_RESULTS = {
+    "data_checks": rules.study_prepare.output.checks,
+    "data_notes": rules.study_prepare.output.notes,
+    "figure_folders": expand(rules.study_figures.output.folder, model=MODELS),
+    **{
+        f"{kind}_tables": expand(table(f"study_{{model}}_{kind}"), model=MODELS)
+        for kind in ("animals", "groups", "estimates", "budgets", "tests", "differences")
+    },
+}
+
+
+rule study_report:
+    input:
+        **STUDY_RESULTS,
+    output:
+        page="results/reports/study.html",
+    log:
+        "results/logs/study/report.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **notebooks("study", study=STUDY, seed=SEED),
+    shell:
+        RUN
+
+
+rule study:
+    input:
+        rules.study_report.output,
+        rules.study_report.input,
+
+
+# The report on the paper's larvae holds this one.
+if "larvae" not in config:
+    DEFAULT += rules.study.input
