@@ -12,10 +12,18 @@ DEFAULT = []
 include: "workflow/rules/common.smk"
 
 
-for stage in "study", "larvae", "simulations", "calibration":
+for stage in "study", "larvae", "simulations", "calibration", "chains":
     if stage in config:
 
         include: f"workflow/rules/{stage}.smk"
+
+
+if {"larvae", "simulations", "chains"} & set(config):
+
+    include: "workflow/rules/ledger.smk"
+
+
+include: "workflow/rules/archive.smk"
 
 
 rule all:

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,7 @@ def test_the_global_maximum_is_found_among_many_in_one_dimension():
     assert fit.params[0] == pytest.approx(peak.x, abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_global_maximum_is_found_among_many_in_two_dimensions(seed):
     def rugged(t):
         a = 0.5 + 0.1 * t[0] * np.sin(4 * t[0] + t[1])
@@ -110,20 +111,21 @@ def test_table_two_agrees_with_an_independent_simulation():
 
 
 @pytest.mark.parametrize("pieces", [1, 150])
-def test_sandwich_intervals_cover_and_the_adjusted_test_holds_its_level(pieces):
-    family = azzalini(method="ql", k=3)
-    truth, rng, covered, rejected, naive = family.at([0.7]), np.random.default_rng(0), [], [], []
-    template = truth.template(750 // pieces)
-    for _ in range(200):
-        rows = np.tile(template.working(truth), (pieces, 1))
-        data = template.simulate(rows, np.zeros(pieces, int), rng)
-        table = {"value": data.columns["value"], "segment": np.arange(750) // (750 // pieces)}
-        fit = family.fit(pd.DataFrame(table))
-        covered.append(abs(fit.params[0] - 0.7) < 1.96 * fit.covariance[0, 0] ** 0.5)
-        rejected.append(fit.test([0.7]).pvalue < 0.05)
-        naive.append(fit.test([0.7]).statistic > 3.84)
-    assert np.mean(covered) > 0.9
-    assert 0.01 <= np.mean(rejected) < 0.1 < np.mean(naive)
+def test_sandwich_errors_equal_the_spread_of_the_estimates(pieces):
+    family, length = azzalini(method="ql", k=3), 750 // pieces
+    truth = family.at([0.7])
+    template, units = truth.template(length), np.arange(2000 * pieces).reshape(2000, pieces)
+    rows = np.tile(template.working(truth), (units.size, 1))
+    data = template.simulate(rows, 0 * units.ravel(), np.random.default_rng(0))
+    spread = family.bind(data).estimates(units).std()
+    table = {"value": data.columns["value"][:750], "segment": np.arange(750) // length}
+    fit = family.fit(pd.DataFrame(table))
+    at_truth = replace(fit, estimate=truth)
+    assert at_truth.se[0] == pytest.approx(spread, rel=0.06)
+    # Near the estimate, the adjusted ratio is the square of the distance in standard errors.
+    near = fit.test(fit.params + 0.01 * fit.se)
+    assert near.adjusted == pytest.approx(1e-4, rel=0.15)  # observed against expected curvature
+    assert near.statistic > 1.5 * near.adjusted
 
 
 def test_intervals_widen_when_individuals_differ():

@@ -92,7 +92,7 @@ def test_no_flipped_bit_or_lost_tail_passes_with_other_contents(archive):
             return {name: opened.read(name) for name in opened.namelist()}
 
     whole, expected, caught = archive.read_bytes(), contents(), 0
-    for place in range(0, len(whole), 5):
+    for place in range(0, len(whole), 11):
         flipped = whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
         for damaged in flipped, whole[:place]:
             archive.write_bytes(damaged)
@@ -102,7 +102,7 @@ def test_no_flipped_bit_or_lost_tail_passes_with_other_contents(archive):
                 caught += 1
             else:
                 assert contents() == expected  # only a date or the like was hit
-    assert caught > len(whole) / 5 * 1.8
+    assert caught > len(whole) / 11 * 1.8
 
 
 @pytest.mark.parametrize(

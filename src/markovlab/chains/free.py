@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from markovlab.chains.chain import Chain
 from markovlab.chains.counts import Sequences, cell_names, find, spell, word_names
-from markovlab.chains.markov_fit import ChainFit, fit_of
+from markovlab.chains.markov_fit import ChainFit
 from markovlab.chains.shuffle import Strata
 from markovlab.chains.support import Support, draw_contexts
 from markovlab.chains.tallied import TalliedLikelihood, distinct_rows, too_short
@@ -128,15 +129,16 @@ class FreeLikelihood(TalliedLikelihood):
         return (zero | zero[:, self.support.first[self.support.source]])[:, self.free]
 
     def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
-        support, probabilities = self.support, self.probabilities(theta)
         self._require_few()
+        points, which = distinct_rows(theta)
+        support, probabilities = self.support, self.probabilities(points)
         if support.size**self.width > 100 * MOST_CLIMBED:
             raise LimitError(f"A restriction can refer to {100 * MOST_CLIMBED:,} cells at most.")
-        transitions = np.zeros((support.size**self.width, len(theta)))
+        transitions = np.zeros((support.size**self.width, len(points)))
         transitions[support.keys] = probabilities.T
         return {
-            "transitions": transitions.reshape(*(support.size,) * self.width, -1),
-            "stationary": support.symbol_law(probabilities).T,
+            "transitions": transitions.reshape(*(support.size,) * self.width, -1)[..., which],
+            "stationary": support.symbol_law(probabilities)[which].T,
         }
 
     def quantities(self, theta: np.ndarray) -> dict[str, tuple[np.ndarray, Link]]:
@@ -204,7 +206,23 @@ class FreeLikelihood(TalliedLikelihood):
         return FreeLikelihood(self.model, data, sequences, self.support)
 
     def result(self, search: Search, individuals: np.ndarray) -> ChainFit:
-        return fit_of(self, search, individuals)
+        """The fit at `search.theta`, which a hypothesis may have restricted."""
+        counts = self.totals(individuals[None])[0]
+        probabilities, own = self.probabilities(search.theta[None])[0], self.support.shares(counts)
+        kept = seen = counts > 0
+        if np.allclose(probabilities[seen], own[seen], rtol=1e-12, atol=0):
+            probabilities = own  # exact, and with nothing borrowed from other samples
+        else:
+            kept = seen | (probabilities > 1e-15)
+        sequences = self.sequences.take(individuals)
+        keys, openings = self.support.keys[kept], self.openings(sequences)
+        chain = Chain(self.model, sequences.symbols, keys, probabilities[kept], openings)
+        if kept.all() and sequences.layout is self.sequences.layout:
+            return ChainFit(chain, search.loglik, self)
+        data = self.data.take(individuals)
+        return ChainFit(
+            chain, search.loglik, FreeLikelihood(self.model, data, sequences, chain.support)
+        )
 
     def _per_context(self, mask: np.ndarray) -> np.ndarray:
         return np.bincount(self.support.source[self.free][mask], minlength=len(self.support.first))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, find
 from scipy.special import ndtri, stdtrit
 
 from markovlab.chains.chain import Chain
@@ -18,7 +18,6 @@ from markovlab.chains.symbols import Symbols
 from markovlab.core.derivatives import jacobian
 from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError, LimitError
-from markovlab.core.likelihood import Search
 
 if TYPE_CHECKING:
     from markovlab.chains.free import FreeLikelihood
@@ -37,13 +36,21 @@ class ChainFit(Displayed):
 
     estimate: Chain
     loglik: float
-    missing: int
-    tally: np.ndarray  # (3, entries): individual, cell of the estimate, count
-    likelihood: FreeLikelihood | None = None
-    theta: np.ndarray | None = None
-    individuals: np.ndarray | None = None
+    likelihood: FreeLikelihood  # of this sample alone, with the cells of the estimate
 
     converged = True  # the maximum has a closed form
+
+    @property
+    def theta(self) -> np.ndarray:
+        return self.likelihood.log_odds(self.estimate.probabilities)
+
+    @property
+    def individuals(self) -> np.ndarray:
+        return np.arange(self.likelihood.data.individuals)
+
+    @property
+    def missing(self) -> int:
+        return self.likelihood.sequences.missing()
 
     @property
     def order(self) -> int:
@@ -69,7 +76,7 @@ class ChainFit(Displayed):
     @property
     def observations(self) -> int:
         """The transitions that were counted."""
-        return int(self.tally[2].sum())
+        return int(self.likelihood.observed.sum())
 
     @property
     def parameters(self) -> int:
@@ -143,18 +150,18 @@ class ChainFit(Displayed):
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        return np.bincount(self.tally[1], self.tally[2], len(self.estimate.keys)).astype(np.int64)
+        return self.likelihood.counts.sum(axis=0)
 
     @cached_property
     def _visits(self) -> csr_array:
         """(individuals, contexts)."""
-        who, cell, count = self.tally
+        who, cell, count = find(self.likelihood.counts)
         support = self.estimate.support
         return csr_array((count, (who, support.source[cell])), (who.max() + 1, len(support.first)))
 
     def _jackknife_variance(self) -> np.ndarray:
         """Of each probability, from the changes when one individual is left out."""
-        who, cell, count = self.tally
+        who, cell, count = find(self.likelihood.counts)
         support = self.estimate.support
         visits, p = support.sums(self._counts), support.shares(self._counts)
 
@@ -178,9 +185,7 @@ class ChainFit(Displayed):
             lambda logs: support.symbol_law(support.shares(np.exp(logs))), np.log(p)[None]
         )[0] / np.maximum(expected, 1e-9)
         share, variance = self.stationary.to_numpy(), slopes**2 @ expected
-        who, cell, count = self.tally
-        counts = csr_array((count, (who, cell)), (who.max() + 1, len(p)))
-        sizes = counts.sum(axis=1)[:, None]
+        counts, sizes = self.likelihood.counts, self.likelihood.observed[:, None]
         influence = (counts @ slopes.T) / np.maximum(1 - sizes / sizes.sum(), 1e-12)
         visitors = np.count_nonzero(sizes)
         trials = np.where(
@@ -189,29 +194,6 @@ class ChainFit(Displayed):
         names = [f"stationary[{symbol}]" for symbol in self.symbols]
         spread = (influence**2).sum(axis=0) * (1 - 1 / visitors)
         return _intervals(names, share, trials, spread, np.full(len(share), visitors), level)
-
-
-def fit_of(likelihood: FreeLikelihood, search: Search, individuals: np.ndarray) -> ChainFit:
-    """The fit to these individuals at `search.theta`, which a hypothesis may have restricted."""
-    support, sequences = likelihood.support, likelihood.sequences.take(individuals)
-    entries = likelihood.counts[individuals].tocoo()
-    counts = entries.sum(axis=0)
-    probabilities = likelihood.probabilities(search.theta[None])[0]
-    kept = (probabilities > 1e-15) | (counts > 0)
-    own = support.shares(counts)
-    if np.allclose(probabilities[counts > 0], own[counts > 0], rtol=1e-12, atol=0):
-        probabilities, kept = own, counts > 0  # nothing borrowed from other samples stays
-    chain = Chain(
-        likelihood.model,
-        sequences.symbols,
-        support.keys[kept],
-        probabilities[kept],
-        likelihood.openings(sequences),
-    )
-    tally = np.stack([entries.row, (np.cumsum(kept) - 1)[entries.col], entries.data])
-    return ChainFit(
-        chain, search.loglik, sequences.missing(), tally, likelihood, search.theta, individuals
-    )
 
 
 def is_saturated(counts: np.ndarray) -> bool:

@@ -38,9 +38,14 @@ class ParametricFit(Displayed):
     converged: bool
     observations: int
     missing: int
-    likelihood: CompositeLikelihood
+    objective: CompositeLikelihood
     theta: np.ndarray
     individuals: np.ndarray
+
+    @cached_property
+    def likelihood(self) -> CompositeLikelihood:
+        """The true likelihood of the same data, whose scores show how individuals vary."""
+        return self.estimate.model.using("ml").bind(self.objective.data)
 
     @property
     def params(self) -> np.ndarray:
@@ -57,7 +62,7 @@ class ParametricFit(Displayed):
     @cached_property
     def covariance(self) -> np.ndarray:
         """The sandwich J^-1 K J^-1 at the estimate, for sequences of these lengths and gaps."""
-        return self.likelihood.sandwich(self.params[None], self.individuals[None]).variance[0]
+        return self.objective.sandwich(self.params[None], self.individuals[None]).variance[0]
 
     @property
     def se(self) -> np.ndarray:
@@ -74,7 +79,7 @@ class ParametricFit(Displayed):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        names, notes = np.array(self.likelihood.names), []
+        names, notes = np.array(self.objective.names), []
         if not self.converged:
             notes.append("The search did not converge.")
         if self.missing:
@@ -92,10 +97,10 @@ class ParametricFit(Displayed):
         """
         if not 0 < level < 1:
             raise InputError(f"The level must lie between 0 and 1, not {level}.")
-        likelihood, family = self.likelihood, self.likelihood.family
+        objective, family = self.objective, self.objective.family
         se = np.sqrt(np.diag(self.covariance).clip(0))
         reach, note = ndtri((1 + level) / 2) * se, "sandwich"
-        count = np.count_nonzero(likelihood.observed[self.individuals])
+        count = np.count_nonzero(objective.observed[self.individuals])
         if count > 1:
             spread = np.sqrt((self._influence() ** 2).sum(axis=0) * (count - 1) / count)
             # A few individuals can agree by chance, but never better than their own data allow.
@@ -112,23 +117,23 @@ class ParametricFit(Displayed):
             "upper": np.minimum(self.params + reach, family.high),
             "note": [note + remark for remark in remarks],
         }
-        return pd.DataFrame(columns, pd.Index(likelihood.names, name="parameter"))
+        return pd.DataFrame(columns, pd.Index(objective.names, name="parameter"))
 
     def test(self, theta: ArrayLike) -> PointTest:
         """The large-sample likelihood-ratio test of this value, adjusted for QL and PL.
 
         It takes all the sequences to follow one chain.
         """
-        likelihood, units = self.likelihood, self.individuals[None]
-        null = likelihood.working(self.estimate.model.at(theta))[None]
-        statistic = 2 * np.maximum(self.loglik - likelihood.evaluate(null, units)[0], 0)
-        everything = np.eye(likelihood.size)[None]
-        adjusted = statistic * likelihood.adjustment([null], [units], lambda: everything)
-        pvalue = chdtrc(likelihood.size, adjusted[0])
-        return PointTest(float(statistic[0]), float(adjusted[0]), likelihood.size, float(pvalue))
+        objective, units = self.objective, self.individuals[None]
+        null = objective.working(self.estimate.model.at(theta))[None]
+        statistic = 2 * np.maximum(self.loglik - objective.evaluate(null, units)[0], 0)
+        everything = np.eye(objective.size)[None]
+        adjusted = statistic * objective.adjustment([null], [units], lambda: everything)
+        pvalue = chdtrc(objective.size, adjusted[0])
+        return PointTest(float(statistic[0]), float(adjusted[0]), objective.size, float(pvalue))
 
     def describe(self) -> list[str | pd.DataFrame]:
-        family, criterion = self.likelihood.family, self.likelihood.criterion
+        family, criterion = self.objective.family, self.objective.criterion
         kind = {"ml": "Log-likelihood", "ql": "Log quasi-likelihood", "pl": "Log pseudo-likelihood"}
         return [
             f"Parametric chain of order {family.order} on {family.size} symbols, fitted by "
@@ -140,30 +145,30 @@ class ParametricFit(Displayed):
 
     @property
     def _boundary(self) -> np.ndarray:
-        return self.likelihood.on_boundary(self.theta[None], self.individuals[None])[0]
+        return self.objective.on_boundary(self.theta[None], self.individuals[None])[0]
 
     @cached_property
     def _flat(self) -> np.ndarray:
-        family = self.likelihood.family
+        family = self.objective.family
         kernel, slopes = family.kernels(self.params), family.slopes(self.params)
-        blind = unidentified(self.likelihood.criterion, kernel, slopes)
+        blind = unidentified(self.objective.criterion, kernel, slopes)
         return np.isin(np.arange(family.dimension), blind)
 
     @cached_property
     def _sensitivity(self) -> np.ndarray:
-        return self.likelihood.sandwich(self.params[None], self.individuals[None]).sensitivity[0]
+        return self.objective.sandwich(self.params[None], self.individuals[None]).sensitivity[0]
 
     @property
     def _effective_parameters(self) -> float:
         """The trace of J^-1 K, which for ML is the number of parameters."""
-        if self.likelihood.model.method == "ml":
+        if self.objective.model.method == "ml":
             return len(self.params)
         return float(np.trace(self.covariance @ self._sensitivity))
 
     def _influence(self) -> np.ndarray:
         """(individuals, d): the change in the estimate when each is left out."""
-        likelihood, each = self.likelihood, self.individuals[:, None]
-        scores = likelihood.scores(np.tile(self.theta, (len(each), 1)), each)
-        share = likelihood.observed[each] / self.observations
+        objective, each = self.objective, self.individuals[:, None]
+        scores = objective.scores(np.tile(self.theta, (len(each), 1)), each)
+        share = objective.observed[each] / self.observations
         centred = (scores - share * scores.sum(axis=0)) / np.maximum(1 - share, 1e-12)
         return centred @ np.linalg.pinv(self._sensitivity)

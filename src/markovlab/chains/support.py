@@ -87,10 +87,11 @@ class Support:
         n = len(self.first)
         if n > SOLVED_DIRECTLY:
             return np.stack([self._iterate(row) for row in probabilities])
-        laws = []
-        for rows in np.array_split(probabilities, 1 + len(probabilities) * n * n // 2**23):
-            moves = np.zeros((len(rows), n, n + 1))
-            np.add.at(moves, (np.arange(len(rows))[:, None], self.source, self.target), rows)
+        cells, laws = np.arange(len(self.keys)), []
+        places = cells, self.source * (n + 1) + self.target % (n + 1)
+        scatter = csr_array((np.ones(len(cells)), places), (len(cells), n * (n + 1)))
+        for rows in np.array_split(probabilities, -(-len(probabilities) // (1 + 2**16 // n**2))):
+            moves = (rows @ scatter).reshape(-1, n, n + 1)
             system = np.eye(n) + 1 - moves[..., :n] - moves[..., n:] * self.restart
             laws.append(np.linalg.solve(system.swapaxes(1, 2), np.ones(n)))
         return np.maximum(np.concatenate(laws), 0)
@@ -98,7 +99,8 @@ class Support:
     def symbol_law(self, probabilities: np.ndarray) -> np.ndarray:
         """The stationary law of one symbol, for each row of probabilities."""
         flow = self.context_law(probabilities)[:, self.source] * probabilities
-        return np.stack([np.bincount(self.keys % self.size, row, self.size) for row in flow])
+        places = np.arange(len(self.keys)), self.keys % self.size
+        return flow @ csr_array((np.ones(len(self.keys)), places), (len(self.keys), self.size))
 
     def walk(
         self,
