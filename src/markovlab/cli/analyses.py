@@ -111,8 +111,8 @@ def compare(**options: Any) -> None:
 
     request = _start(options | {"by": options["by"] or "file"})
     model, samples = request.model(), request.samples(least=2)
-    settings = {name: options[name] for name in ("calibration", "draws", "paired")}
-    settings |= {"equal": hypothesis(options), "rng": options["seed"]}
+    settings = {name: options[name] for name in ("calibration", "draws")}
+    settings |= {"paired": request.paired(), "equal": hypothesis(options), "rng": options["seed"]}
     if options["pairs"]:
         pairs = compare_pairs(model, samples, adjust=options["adjust"], **settings)
         output.finish(options, pairs, request)

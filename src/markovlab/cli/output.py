@@ -16,7 +16,7 @@ from markovlab.io import files
 from markovlab.io.plain import plain
 from markovlab.io.saved import save
 from markovlab.io.sheets import read_sheet
-from markovlab.io.write import atomic
+from markovlab.io.write import atomic, check_ending
 
 IMAGES = (".png", ".pdf", ".svg")
 Parts = list[str | pd.DataFrame]
@@ -46,6 +46,7 @@ def echo(parts: Parts, err: bool = False) -> None:
         return pd.DataFrame({n: c for n, c in cells.items() if any(c)}, table.index)
 
     text = repr(Text([part if isinstance(part, str) else tidy(part) for part in parts]))
+    text = text.replace("paired=False", "--unpaired")
     click.echo("\n".join(line.rstrip() for line in text.splitlines()), err=err)
 
 
@@ -62,6 +63,8 @@ def check_targets(options: Options) -> None:
             if target in inputs | seen:
                 raise InputError(f"--{name} would overwrite {path}, which this command uses.")
             seen.add(target)
+            if name in ("decode", "output"):
+                check_ending(path)
             folder = next(parent for parent in target.parents if parent.exists())
             if not folder.is_dir() or not os.access(folder, os.W_OK):
                 raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
@@ -71,13 +74,13 @@ def account(request: Request) -> None:
     """Say on standard error what was read, so that it is seen before a long fit or its failure."""
     report, table = request.prepared.report, request.table
     totals = report.drop(columns="id").sum()
-    unit = table.attrs.get("time", "")
+    unit = table.attrs.get("time", "").replace("frames", "frame(s)")
+    totals["segments"] *= totals["segments"] > len(report)
     interval = f"{table['interval'].iloc[0]:.4g} {unit}".strip()
     counts = [
         f"{name.replace('_', ' ')}: {count:,}"
         for name, count in totals.items()
-        if name in ("steps", "angles", "values")
-        or (count and name not in ("rows", "positions", "segments"))
+        if name in ("steps", "angles", "values") or (count and name not in ("rows", "positions"))
     ]
     plural = "s" if len(report) > 1 else ""
     first = f"Read {totals['rows']:,} rows of {len(report):,} individual{plural}"

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import click
@@ -32,9 +33,11 @@ class Request:
     streams: list[str]
     from_positions: bool = False
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
-        return self.prepared.table
+        """Its rows count from 1 in each individual, since errors name them with the individual."""
+        table = self.prepared.table
+        return table.set_axis(table.groupby("id").cumcount().to_numpy() + 1)
 
     def model(self) -> Any:
         options = self.options
@@ -73,6 +76,11 @@ class Request:
         """The median number of rows in which an individual of a group was observed."""
         seen = (rows.dropna(subset=self.streams, how="all") for rows in self.samples().values())
         return int(pd.concat([rows.groupby("id").size() for rows in seen]).median())
+
+    def paired(self) -> bool | None:
+        """A file with no id column gives all its groups one id, which says nothing of pairing."""
+        given = self.options.get("paired")
+        return False if given is None and len(self.prepared.report) == 1 else given
 
     def missing(self) -> list[Any]:
         """The symbols of --missing, which arrive as text even where the data's are numbers."""
@@ -141,13 +149,18 @@ def _values(options: Options, chain: bool = False) -> Request:
     columns = options["value"] or [""]
     streams = {VALUE if chain or c in ("", *RESERVED) else c: c for c in columns}
     kinds = zip(streams, map(family_class, options.get("family", ())), strict=False)
-    prepared = io.read_values(
-        options["files"],
-        streams,
-        symbols=chain or [stream for stream, kind in kinds if kind is Categorical],
-        **_shared(options, [*streams, "time"]),
-        **{name: options[name] for name in _TIMING},
-    )
+    try:
+        prepared = io.read_values(
+            options["files"],
+            streams,
+            symbols=chain or [stream for stream, kind in kinds if kind is Categorical],
+            **_shared(options, [*streams, "time"]),
+            **{name: options[name] for name in _TIMING},
+        )
+    except InputError as error:
+        if "is not a number (" not in str(error) or options.get("family", True):
+            raise
+        raise InputError(f"{error} For symbols, give `order`, or `family` categorical.") from None
     return Request(options, prepared, list(streams))
 
 

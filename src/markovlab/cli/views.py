@@ -130,4 +130,6 @@ def _checks(request: Request, fits: dict[str, Any]) -> Figures:
 
 def decoded(fit: Any, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows with their most probable states. A column of the same name is kept beside them."""
-    return rows.join(fit.estimate.state_table(rows).drop(columns="id"), lsuffix="_input")
+    rows = rows.reset_index(drop=True)
+    states = fit.estimate.state_table(rows).drop(columns="id")
+    return rows.rename(columns={name: f"{name}_input" for name in states}).join(states)

@@ -13,7 +13,8 @@ from markovlab.io import files, trackers
 from markovlab.io.cells import Cells, Dialect, read_cells
 from markovlab.io.header import choose_sheet, under_header
 from markovlab.io.numbers import refuse
-from markovlab.io.sources import Names, Part, Roles, Source, constant, gather, named, read_roles
+from markovlab.io.roles import Names, Part, Roles, constant, named, read_roles
+from markovlab.io.sources import Source, gather
 from markovlab.io.table import NoColumn, Table, Typed, bare, key
 
 FORMATS = (

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 from markovlab.chains.chain import Chain
 from markovlab.core.errors import InputError
 from markovlab.hmm.law import HMMLaw
+from markovlab.hmm.transitions import variables
 from markovlab.io import files
 from markovlab.io.models import build_model, model_spec
 from markovlab.io.plain import KINDS, Saved, attributes
@@ -57,9 +59,9 @@ def load(path: str | Path) -> Any:
 
 
 def _pack(value: Any) -> Any:
-    if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)):
-        tag, law = ("chain", _chain) if isinstance(value, Chain) else ("hmm", _hmm)
-        return {tag: {"model": _pack(spec), "at": _pack(law(value))}}
+    if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)) and _harmless(spec):
+        tag, at = ("chain", _chain(value)) if isinstance(value, Chain) else ("hmm", _hmm(value))
+        return {tag: {"model": _pack(spec), "at": _pack(at)}}
     if isinstance(value, Saved) or type(value) in KINDS:
         kind = value.kind if isinstance(value, Saved) else KINDS[type(value)][0]
         values = attributes(value)
@@ -86,6 +88,23 @@ def _pack(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(f"A {type(value).__name__} cannot be saved.")
+
+
+def _harmless(spec: dict[str, Any]) -> bool:
+    """Formulas are evaluated, so one in a file may use columns, transforms and np.log or the like.
+
+    Any other attribute could reach the rest of Python.
+    """
+    if not spec.get("transitions"):
+        return True
+    from formulaic import Formula
+
+    variables(spec["transitions"])  # refuses what cannot be parsed
+    terms: Any = Formula(spec["transitions"])
+    code = [f.expr for term in terms for f in term.factors if f.eval_method.value == "python"]
+    functions = "|".join(name for name, x in vars(np).items() if isinstance(x, np.ufunc))
+    allowed = rf"(?<![\w.])(np\.({functions}|pi|where)\b|contr\.[a-z]+\b|\d*\.\d+)"
+    return not any("." in re.sub(allowed, "x", expression) for expression in code)
 
 
 def _column(column: pd.Series | pd.Index) -> dict[str, Any]:
@@ -144,6 +163,10 @@ def _read_table(packed: dict[str, Any]) -> pd.DataFrame:
 
 def _read_hmm(packed: dict[str, Any]) -> HMMLaw:
     spec, at = _unpack(packed["model"]), _unpack(packed["at"])
+    if not _harmless(spec):
+        raise InputError(
+            "its transition formula holds code that is not a plain function of columns"
+        )
     for column, levels in at["levels"].items():
         spec["streams"][column]["levels"] = levels
     model: Any = build_model(spec)

@@ -1,7 +1,7 @@
 """From one or many files to one table, in which every row knows its animal and its recording."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,115 +12,13 @@ from pandas.api.types import union_categoricals
 from markovlab.core.errors import InputError, listing
 from markovlab.io import files
 from markovlab.io.numbers import looks_numeric
-from markovlab.io.sheets import ID_NAMES, describe, read_sheet
-from markovlab.io.table import NoColumn, Table, key, matching
+from markovlab.io.roles import Part, Roles, constant, named
+from markovlab.io.sheets import describe, read_sheet
+from markovlab.io.table import NoColumn, matching
 
 Source: TypeAlias = (
     str | Path | Sequence[str | Path] | Mapping[str, str | Path] | pd.DataFrame | None
 )
-Names: TypeAlias = Sequence[str] | Mapping[str, str]
-TIME_NAMES = (
-    "timestamp", "datetime", "time", "time s", "seconds", "frame", "frame number", "t", "date",
-)  # fmt: skip
-_TIME_UNITS = {
-    **dict.fromkeys(("s", "sec", "seconds", "times"), "s"),
-    **dict.fromkeys(("frame", "frames", "framenumber"), "frames"),
-    **{unit: unit for unit in ("ms", "min", "h")},
-}
-NO_COLUMN = "none"
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that the user named. `None` looks for a usual name, and "none" for nothing."""
-
-    id: str | None = None
-    time: str | None = None
-    covariates: Sequence[str] = ()
-    labels: Mapping[str, str] = field(default_factory=dict)  # name in the table: column
-
-    def __post_init__(self) -> None:
-        if clash := {"id", "segment", "interval", "time"} & set(self.labels):
-            raise InputError(
-                f"A label cannot be called {clash.pop()!r}. Rename it: labels={{'name': 'column'}}."
-            )
-
-    @property
-    def expected(self) -> list[str]:
-        """The names that mark a header."""
-        named = [self.id, self.time, *self.covariates, *self.labels.values()]
-        return [*filter(None, named), *ID_NAMES, *TIME_NAMES]
-
-
-@dataclass
-class Part:
-    """What one file holds. `ids` says whether they hold everywhere, in the file, or are unsure."""
-
-    rows: pd.DataFrame
-    ids: str = "local"
-    notes: list[str] = field(default_factory=list)
-
-
-def _require(part: Part, roles: Roles, where: object) -> Part:
-    """Trackers' files and FASTA have no further columns to keep."""
-    for name, column in (named(roles.covariates) | dict(roles.labels)).items():
-        if name not in part.rows:
-            raise NoColumn(f"{where} has no column {column!r}. Give it in a sample sheet.", column)
-    return part
-
-
-def named(columns: Names) -> dict[str, str]:
-    """A dict from names to columns, where a list keeps each column's name."""
-    if isinstance(columns, Mapping):
-        return dict(columns)
-    return {name: name for name in ([columns] if isinstance(columns, str) else columns)}
-
-
-def constant(text: str, length: int) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.zeros(length, dtype=np.int8), pd.Index([text], dtype="str"))
-
-
-def read_roles(table: Table, roles: Roles, measured: list[str], text: Iterable[str] = ()) -> Part:
-    """Load a table and convert the columns that say whose row it is, and when.
-
-    The `measured` columns are loaded too, as are those that must stay `text`.
-    """
-    labels = {name: table.find(column) for name, column in roles.labels.items()}
-    covariates = {name: table.find(name) for name in roles.covariates}
-
-    def column(given: str | None, usual: Sequence[str], taken: Iterable[str | None]) -> str | None:
-        if given is None:
-            return table.usual(usual, taken)
-        return None if given == NO_COLUMN else table.find(given)
-
-    id = column(roles.id, ID_NAMES, measured)
-    time = column(roles.time, TIME_NAMES, [*measured, id, *labels.values()])
-    segment = table.usual(["segment"], [*measured, id])
-    date = table.usual(["date"], [*measured, id, time]) if time else None
-    names = [id, date, segment, *labels.values(), *text]
-    table.load(names, [time, *measured, *covariates.values()], measured)
-
-    rows: dict[str, object] = {"id": table.labels(id)} if id else {}
-    rows["segment"] = (
-        table.labels(segment).codes.astype(np.int32) if segment else np.zeros(len(table), np.int32)
-    )
-    if time:
-        rows["time"] = times = table.times(time, date)
-    rows |= {name: table.covariate(found) for name, found in covariates.items() if name not in rows}
-    rows |= {name: table.labels(found) for name, found in labels.items() if name not in rows}
-    for role, given, found in (("animal", roles.id, id), ("time", roles.time, time)):
-        if given is None and found:
-            table.notes.append(f"The column {found!r} gives the {role}.")
-    part = Part(pd.DataFrame(rows, copy=False), "global" if roles.id else "unsure", table.notes)
-    if time and (unit := _time_unit(table, time, times)):
-        part.rows.attrs["time"] = unit
-    return part
-
-
-def _time_unit(table: Table, column: str, times: np.ndarray) -> str:
-    if times.dtype.kind == "M" or table.is_dated(column):
-        return "s"
-    return _TIME_UNITS.get(key(table.units.get(column, column)), "")
 
 
 def gather(
@@ -189,6 +87,14 @@ def gather(
     _split_recordings(table, list(roles.labels))
     table.attrs = {**frames[0].attrs, "notes": list(dict.fromkeys(notes))}
     return table
+
+
+def _require(part: Part, roles: Roles, where: object) -> Part:
+    """Trackers' files and FASTA have no further columns to keep."""
+    for name, column in (named(roles.covariates) | dict(roles.labels)).items():
+        if name not in part.rows:
+            raise NoColumn(f"{where} has no column {column!r}. Give it in a sample sheet.", column)
+    return part
 
 
 def _entries(
@@ -287,6 +193,11 @@ def _runs(table: pd.DataFrame, keys: list[str]) -> pd.Series:
     # With only the order of the rows to go by, every change of label starts a recording.
     group = table.groupby(keys, sort=False).ngroup()
     changed = group != group.groupby(table["id"]).shift()
+    if len(changed) >= 20 and changed.mean() > 0.9 > table["id"].nunique() / len(changed):
+        raise InputError(
+            "The groups change in almost every row, so their rows do not form series. "
+            "Name the column of individuals with the option `id`, or that of times with `time`."
+        )
     return changed.groupby(table["id"]).cumsum().astype(np.int32)
 
 

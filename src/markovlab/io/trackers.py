@@ -11,7 +11,7 @@ from markovlab.core.errors import InputError, listing, unknown
 from markovlab.io import files
 from markovlab.io.cells import Cells, Dialect
 from markovlab.io.header import under_header
-from markovlab.io.sources import TIME_NAMES, Part
+from markovlab.io.roles import TIME_NAMES, Part
 from markovlab.io.table import Grid, key, matching
 
 _CENTRES = (

@@ -14,8 +14,9 @@ from markovlab.io import files
 from markovlab.io.cells import Dialect
 from markovlab.io.clock import Prepared, align
 from markovlab.io.header import open_table
+from markovlab.io.roles import TIME_NAMES, Names, Part, Roles, named, read_roles
 from markovlab.io.sheets import ID_NAMES
-from markovlab.io.sources import TIME_NAMES, Names, Part, Roles, Source, gather, named, read_roles
+from markovlab.io.sources import Source, gather
 from markovlab.io.table import Table, key
 
 # Fewer than for numbers, since "-" or "none" may well be a symbol.
@@ -48,7 +49,7 @@ def read_values(
     lists the streams to turn into radians. The other options are those of `read_positions` and
     `to_steps`.
     """
-    streams = {VALUE: values or ""} if not values or isinstance(values, str) else named(values)
+    streams = named({VALUE: values} if isinstance(values, str) else values or {VALUE: ""})
     if clash := [name for name in streams if name in RESERVED]:
         raise InputError(f"A stream cannot be called {clash[0]!r}: that name is reserved.")
     text = list(streams) if symbols is True else list(symbols or ())

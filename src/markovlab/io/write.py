@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from markovlab.core.errors import InputError
+from markovlab.io.files import WORKBOOKS
 
 # A spreadsheet runs a cell that starts with one of these. The apostrophe that disarms it is in the
 # list too, so that reading can always take exactly one off.
@@ -39,6 +40,7 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
 
     In text files, a cell that a spreadsheet would run as a formula gets a leading apostrophe.
     """
+    check_ending(path)
     with atomic(path) as temporary:
         if temporary.suffix.lower() == ".parquet":
             table.to_parquet(temporary, index=False)
@@ -46,6 +48,11 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
             _map_text(table, _disarm).to_csv(
                 temporary, index=False, sep=_separator(path), lineterminator="\n"
             )
+
+
+def check_ending(path: str | Path) -> None:
+    if Path(path).suffix.lower() in {*WORKBOOKS, ".json"}:
+        raise InputError(f"Cannot write {path}: name a .csv, .tsv or .parquet file.")
 
 
 def read_written(path: str | Path, text: Iterable[str] = ("id",)) -> pd.DataFrame:

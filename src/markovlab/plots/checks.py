@@ -46,15 +46,15 @@ def densities(fit: Any, data: Any, labels: Mapping[str, str] | None = None) -> F
 def _curves(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np.ndarray) -> None:
     total, left_out = len(y), []
     if "zero_mass" in values:
-        left_out.append(f"{np.count_nonzero(y == 0):,} zeros")
+        left_out += [f"{np.count_nonzero(y == 0):,} at zero"] if (y == 0).any() else []
         y = y[y > 0]
     if isinstance(family, Circular):
         y, low, high = wrap(y), -np.pi, np.pi
         ax.set_xticks(np.pi * np.arange(-1, 1.1, 0.5), ["−π", "−π/2", "0", "π/2", "π"])
     else:
         # A few far values would otherwise squeeze the rest into one bar.
-        inner = np.quantile(y, [0.01, 0.99])
-        margin = np.ptp(inner) / 4 or 1.0
+        inner = np.quantile(y, [0.025, 0.975])
+        margin = np.ptp(inner) / 3 or 1.0
         low, high = max(y.min(), inner[0] - margin), min(y.max(), inner[1] + margin)
         if far := np.count_nonzero((y < low) | (y > high)):
             left_out.append(f"{far:,} beyond the axis")
@@ -131,7 +131,8 @@ def _quantiles(ax: Axes, z: np.ndarray) -> None:
     rank = np.arange(1, n + 1)
     expected = ndtri((rank - 0.5) / n)
     if n > MOST_POINTS:  # evenly along the axis, which keeps every point of the tails
-        kept = np.unique(np.searchsorted(expected, np.linspace(*expected[[0, -1]], MOST_POINTS)))
+        evenly = np.linspace(expected[0], expected[-1], MOST_POINTS)
+        kept = np.unique(np.searchsorted(expected, evenly))
         rank, expected, z = rank[kept], expected[kept], z[kept]
     low, high = (ndtri(betaincinv(rank, n + 1 - rank, p)) for p in (0.025, 0.975))
     ax.fill_between(expected, low, high, color=style.BAND, lw=0)
@@ -142,7 +143,9 @@ def _quantiles(ax: Axes, z: np.ndarray) -> None:
 
 def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
     """The first few animals' paths, each step in the colour of its `state` (counted from 1)."""
-    animals = _first(table, most)
+    moved = table["step" if "step" in table else "x"].notna().groupby(table["id"]).transform("any")
+    if not (animals := _first(table[moved], most)):
+        return style.message("There is no step to draw.")
     columns = min(len(animals), 3 if len(animals) in (5, 6, 9) else 4)
     width = style.COLUMN if columns == 1 else style.PAGE
     figure, axes = style.panels(-(-len(animals) // columns), columns, width, width / columns + 0.25)
@@ -153,9 +156,13 @@ def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
             drawn &= rows["step"].notna().to_numpy()[:-1]
         moves = np.stack([points[:-1], points[1:]], axis=1)[drawn]
         colours = [style.state_colour(state) for state in rows["state"].to_numpy()[:-1][drawn]]
-        lines = LineCollection(moves, colors=colours, lw=0.8, capstyle="round")
+        lines = LineCollection(moves, colors=colours, lw=0.6, capstyle="round")
         ax.add_collection(lines).set_rasterized(len(moves) > 10 * MOST_POINTS)
-        ax.set_aspect("equal", adjustable="datalim")
+        # Without the dots, a resting state's short steps would vanish.
+        size = np.clip(600 / max(len(moves), 1), 0.3, 3)
+        ax.scatter(*moves[:, 0].T, size, colours, lw=0, zorder=3, rasterized=lines.get_rasterized())
+        stretch = 1 / np.cos(np.radians(np.nanmean(points[:, 1]))) if unit == "degrees" else 1
+        ax.set_aspect(stretch, adjustable="datalim")
         ax.autoscale_view()
         ax.locator_params(nbins=3)
         ax.tick_params(labelsize=6)

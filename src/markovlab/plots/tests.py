@@ -20,15 +20,18 @@ def null_distribution(statistic: float, df: int, null: np.ndarray | None = None)
     ax = axes[0, 0]
     draws = np.zeros(0) if null is None else np.asarray(null)[np.isfinite(null)]
     end = 1.05 * max(statistic, chi2.ppf(0.999, max(df, 1)), draws.max(initial=0))
+    top = None
     if len(draws):
-        label = f"{len(draws):,} resamples"
-        ax.hist(draws, 40, (0, end), density=True, color=style.BAND, ec="white", label=label)
+        bins = int(np.clip(25 * end / (draws.max() or end), 40, 200))
+        heights, edges = np.histogram(draws, bins, (0, end), density=True)
+        ax.stairs(heights, edges, fill=True, color="#C8C8C8", label=f"{len(draws):,} resamples")
+        top = 1.3 * heights.max()  # a far narrower chi-square law runs off the top
     if df > 0:
-        grid = np.linspace(end / 200, end, 500)
+        grid = np.union1d(np.linspace(0, end, 300), np.linspace(0, min(end, 5 * df), 300))[1:]
         ax.plot(grid, chi2.pdf(grid, df), color=style.GREY, label=f"χ², {df} df")
     ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {statistic:.4g}")
-    ax.set(xlabel="Test statistic", ylabel="Density under the hypothesis")
-    ax.set(xlim=(0, end), ylim=(0, None))
+    ax.set(xlabel="Test statistic", ylabel="Null density")
+    ax.set(xlim=(0, end), ylim=(0, top))
     figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
     return figure
 
@@ -139,5 +142,5 @@ def power_curve(curve: pd.DataFrame, needed: int | None = None, target: float = 
     ax.set(xlabel="Individuals in each group", ylabel="Power", ylim=(0, 1))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    ax.legend(loc="lower right")
+    figure.legend(loc="outside upper center", ncols=2)
     return figure

@@ -1,0 +1,275 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import markovlab as ml
+from markovlab import io
+from markovlab.cli import main, markovlab, options
+from markovlab.io.models import FAMILIES
+
+MOVES = [[0.8, 0.2], [0.3, 0.7]]
+NORMAL = ml.HMM(2, ml.Normal())
+
+
+@pytest.fixture(scope="module")
+def data():
+    """Three animals in each of two groups, with means two apart."""
+    rng, rows = np.random.default_rng(0), []
+    for i in range(6):
+        y = NORMAL.at(MOVES, mean=[0, 4 + 2 * (i // 3)], sd=1).simulate(80, rng=i)
+        heading = rng.vonmises(0, np.where(y > 2, 20, 1)).cumsum()
+        place = (np.exp(y / 3 + 1j * heading)).cumsum()
+        columns = {"animal": f"00{i}", "line": ["<b>", "=1+1 $x$"][i // 3], "size": y}
+        columns |= {"x": place.real, "y": place.imag, "light": rng.random(80), "dish": i % 3}
+        rows.append(pd.DataFrame(columns | {"call": np.where(y > 2, "hi", "lo")}))
+    return pd.concat(rows, ignore_index=True)
+
+
+@pytest.fixture
+def run(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data.to_csv("d.csv", index=False)
+
+    def call(line, *more, code=0):
+        found = main([*line.split(), *map(str, more)])
+        out, err = capsys.readouterr()
+        assert found == code, err
+        if code:
+            assert out == ""
+            return err
+        return json.loads(out, parse_constant=pytest.fail) if "--json" in line else out
+
+    return call
+
+
+def groups(data, column):
+    return [
+        {i: a[column].to_numpy() for i, a in g.groupby("animal")} for _, g in data.groupby("line")
+    ]
+
+
+def test_fit_prints_the_librarys_attributes(run, data):
+    found = run("fit d.csv --value size --id animal --family normal --states 2 --json")
+    fit = NORMAL.fit([rows["size"] for _, rows in data.groupby("animal")])
+    for name in ("loglik", "aic", "transitions", "stationary", "dwell_times"):
+        assert_allclose(found[name], getattr(fit, name), rtol=1e-6)
+    assert_allclose(found["emissions"]["mean"], fit.emissions["mean"], rtol=1e-6)
+    assert f"{fit.loglik:.2f}"[:-1] in run("fit d.csv --value size")
+
+
+@pytest.mark.parametrize("equal", ["all", "transitions", "a[1,2],mean"])
+def test_compare_prints_the_librarys_test(run, data, equal):
+    found = run(f"compare d.csv --value size --id animal --by line --equal {equal} --json")
+    names = ["a[1,2]", "mean"] if "," in equal else equal
+    test = ml.compare(NORMAL, *groups(data, "size"), equal=names)
+    for name in ("statistic", "df", "pvalue", "chi2_pvalue"):
+        assert_allclose(found[name], getattr(test, name), rtol=1e-4, atol=1e-6)
+    assert (found["calibration"], found["names"]) == ("individuals", ["<b>", "=1+1 $x$"])
+
+
+def test_positions_streams_covariates_and_restrictions(run):
+    found = run("fit d.csv --transitions ~light --fix angle.mean=0 --shared step.sd --json")
+    emissions = found["emissions"]
+    assert emissions["angle.mean"] == [0, 0]
+    assert emissions["step.sd"][0] == emissions["step.sd"][1]
+    assert (list(found["effects"]), found["parameters"]) == (["light"], 9)
+    assert run("fit d.csv --value size --fix mean=,5 --json")["emissions"]["mean"][1] == 5
+
+
+def test_prepared_steps_and_degrees_give_the_fit_from_positions(run):
+    direct = run("fit d.csv --family vonmises --interval 2 --json")["loglik"]
+    assert "000" in run("prepare d.csv --interval 2 --output steps.csv --keep line")
+    steps = io.read_written("steps.csv")
+    assert steps["line"].iloc[-1] == "=1+1 $x$"
+    steps.assign(angle=np.degrees(steps["angle"])).to_csv("degrees.csv")
+    assert_allclose(run("fit steps.csv --value angle --json")["loglik"], direct)
+    assert_allclose(run("fit degrees.csv --value angle --degrees --json")["loglik"], direct)
+    assert "--degrees" in run("fit degrees.csv --value angle", code=1)
+
+
+def test_decoded_states_line_up_with_their_rows(run, data):
+    run("fit d.csv --value size --by line --decode out/states.csv")
+    states = io.read_written("out/states.csv")
+    assert states["id"].tolist() == data["animal"].tolist()
+    assert_allclose(states["size"], data["size"])
+    assert ((states["state"] == 2) == (data["size"] > 2.5)).mean() > 0.95
+    assert ",'=1+1" in Path("out/states.csv").read_text()
+
+
+def test_a_group_that_cannot_be_fitted_does_not_stop_the_rest(run, data):
+    data.assign(size=data["size"].where(data["animal"] != "002", 1.0)).to_csv("d.csv")
+    found = run("fit d.csv --value size --by id --json")
+    assert (len(found["fits"]), list(found["failed"])) == (5, ["002"])
+    assert "002 was not fitted" in run("fit d.csv --value size --by id")
+
+
+def test_paired_and_blocked_designs(run, data):
+    compare = "compare d.csv --value size --by line --json"
+    assert run(compare)["pvalue"] == pytest.approx(2 / 20)
+    assert run(f"{compare} --block dish")["pvalue"] == pytest.approx(2 / 8)
+    data.assign(animal=data["dish"]).to_csv("d.csv")
+    assert run(compare)["pvalue"] == pytest.approx(2 / 8)
+    assert "--unpaired" in run(compare.removesuffix("--json"))
+    assert run(f"{compare} --unpaired")["pvalue"] == pytest.approx(2 / 20)
+
+
+def test_groups_without_ids_are_not_paired_and_may_be_called_time(run, data):
+    data[["line", "size"]].rename(columns={"line": "time"}).to_csv("d.csv", index=False)
+    found = run("compare d.csv --value size --by time --calibration chi2 --json")
+    assert [fit["observations"] for fit in found["fits"]] == [240, 240]
+    assert not any("paired" in note for note in found["notes"])
+
+
+def test_files_are_groups_by_default_and_pairs_are_adjusted(run, data):
+    for name, rows in data.head(240).groupby("animal"):
+        rows[["size"]].to_csv(f"f{name}.csv", index=False)
+    found = run("compare f0*.csv --pairs --calibration chi2 --plot pairs.svg --json")
+    assert (found["a"], found["b"]) == (["f000", "f000", "f001"], ["f001", "f002", "f002"])
+    assert min(found["adjusted_pvalue"]) == pytest.approx(min(1, 3 * min(found["pvalue"])))
+    assert "<svg" in Path("pairs.svg").read_text()
+
+
+def test_chains_from_tables_and_fasta(run, data):
+    test = ml.compare(ml.MarkovChain(1), *groups(data, "call"))
+    found = run("compare d.csv --value call --by line --order 1 --json")
+    assert found["statistic"] == pytest.approx(test.statistic)
+    Path("s.fa").write_text(">a\nAACNCA\n>b\nCCA\n")
+    counts = run("fit s.fa --order 1 --plot chain.png --json")["counts"]
+    assert (counts["A"], counts["C"]) == ([1, 2], [1, 1])
+    assert run("fit s.fa --order 0 --missing C --json")["symbols"] == ["A"]
+
+
+def test_choosing_the_order_and_the_number_of_states(run):
+    assert "BIC prefers order = 1" in run("order d.csv --value call --max-order 2 --plot o.png")
+    found = run("states d.csv --value size --max-states 2 --draws 19 --json")
+    assert found["pvalue"] == [None, 0.05]
+
+
+def test_effects_and_power(run):
+    found = run("effects d.csv --value size --transitions ~light --calibration chi2 --json")
+    assert found["df"] == 2
+    line = "power d.csv --value size --by line --individuals 2 --individuals 6 --replicates 20"
+    found = run(f"{line} --plot power.png --json")
+    assert (found["curve"]["power"], found["n"]) == ([0, 1], [80, 80])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit d.csv --value size --by line",
+        "compare d.csv --value size --by line",
+        "order d.csv --value call",
+    ],
+)
+def test_show_repeats_a_saved_result(run, line):
+    assert run(f"{line} --save r.json") == run("show r.json")
+
+
+def test_figures_keep_labels_as_text(run):
+    run("compare d.csv --value angle --by line --calibration chi2 --plot f/test.svg")
+    names = [path.stem.rpartition("-")[2] for path in Path("f").iterdir()]
+    assert sorted(names) == sorted(
+        ["test", "differences", *["densities", "residuals", "tracks"] * 2]
+    )
+    svg = Path("f/test-differences.svg").read_text()
+    assert "=1+1 $x$ − &lt;b&gt;" in svg
+    assert "<b>" not in svg
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit gone.csv", "no file gone.csv"),
+        ("fit", "No data"),
+        ("fit d.csv --value sise", "Did you mean 'size'"),
+        ("fit d.csv --value call", "--family categorical"),
+        ("fit d.csv --value size --family normel", "Did you mean 'normal'"),
+        ("fit d.csv --value size --family poisson", "of individual 000"),
+        ("fit d.csv --value size --states 99", "limit"),
+        ("fit d.csv --shared mean", "step.mean or angle.mean"),
+        ("fit d.csv --value size --fix rate=1", "Unknown parameter"),
+        ("fit d.csv --interval 1min", "--time or --fps"),
+        ("fit d.csv --transitions ~dark", "'dark'"),
+        ("fit d.csv --decode d.csv", "would overwrite"),
+        ("fit d.csv --decode s.xlsx", ".csv, .tsv or .parquet"),
+        ("fit d.csv --save d.csv/r.json", "not a writable folder"),
+        ("compare d.csv --value size", "--by"),
+        ("compare d.csv --by line --group c", "Unknown group"),
+        ("compare d.csv --by line --equal trans", "transitions"),
+        ("show d.csv", "Cannot load"),
+        ("run .", "config.yaml"),
+        ("verify d.csv", "d.csv"),
+    ],
+)
+def test_bad_input_is_one_message(run, line, message):
+    error = run(line, code=1)
+    assert error.count("Error:") == 1
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--order 1 --states 2", "--fix sd", "--degrees", "--family normal --family gamma", "--fps 5"],
+)
+def test_options_that_do_not_go_together(run, options):
+    assert "Usage:" in run(f"fit d.csv --value size {options}", code=2)
+
+
+def test_init_never_overwrites(run):
+    assert "markovlab run 'my study'" in run("init", "my study")
+    assert "Nothing was written" in run("init", "my study", code=1)
+
+
+def test_help_imports_nothing_heavy_and_lists_what_exists():
+    script = (
+        "import sys; from markovlab.cli import main\n"
+        f"assert not any(main([name, '--help']) for name in {list(markovlab.commands)})\n"
+        "assert not {'numpy', 'pandas', 'numba', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)
+    assert set(options.FAMILIES.split(", ")) == set(FAMILIES)
+    assert {"auto", *options.FORMATS.split(", ")} == set(io.FORMATS)
+
+
+def test_ctrl_c_stops_cleanly(run):
+    line = "compare d.csv --value size --by line --calibration bootstrap --draws 900000 --save r"
+    command = [sys.executable, "-m", "markovlab", *line.split()]
+
+    def allow():  # a background job inherits SIGINT as ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=allow) as job:
+        job.stderr.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            job.wait(1)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(30) == 130
+        assert job.stderr.read().strip().endswith("Stopped.")
+    assert not Path("r").exists()
+
+
+def test_real_locusts(run, shared):
+    line = "compare --value move --id id --by feed --family bernoulli --draws 99 --json"
+    assert run(line, shared / "series/locust.csv")["statistic"] == pytest.approx(112.304, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("deeplabcut_multi.csv", ""),
+        ("deeplabcut_single.csv", "--confidence 0 --states 1"),
+        ("ethovision.xlsx", "--interval 1"),
+        ("idtrackerai.csv", ""),
+        ("movebank_fishers.csv.gz", "--interval 1h"),
+        ("sleap_three_mice.analysis.h5", "--fps 50"),
+    ],
+)
+def test_each_real_export_gives_a_fit(run, shared, name, options):
+    assert run(f"fit {options} --json", shared / "exports" / name)["converged"]

@@ -1,0 +1,143 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import markovlab as ml
+from markovlab.io.models import FAMILIES, build_model, model_spec
+from markovlab.io.plain import attributes, plain
+
+VERSION_1 = Path(__file__).with_name("version1.json")
+MOVES = [[0.8, 0.2], [0.3, 0.7]]
+GAUSSIAN = ml.HMM(2, ml.Normal(sd=1.0))
+Y = GAUSSIAN.at(MOVES, mean=[0, 3]).simulate(300, rng=0)
+
+
+def again(result, tmp_path):
+    ml.save(result, tmp_path / "r.json")
+    json.loads((tmp_path / "r.json").read_text(), parse_constant=pytest.fail)
+    return ml.load(tmp_path / "r.json")
+
+
+def assert_same(loaded, result):
+    found = attributes(loaded)
+    for name, value in attributes(result).items():
+        if isinstance(value, pd.DataFrame):
+            pd.testing.assert_frame_equal(found[name], value, check_exact=True)
+        elif name != "restricted":
+            assert plain(found[name]) == plain(value)
+    assert repr(loaded) == repr(result)
+
+
+def tracks():
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(
+        {
+            "step": rng.gamma(20, np.where(Y > 1.5, 10, 1)) * (rng.random(300) > 0.1),
+            "angle": np.degrees(rng.vonmises(0, np.where(Y > 1.5, 10, 1))),
+            "call": rng.choice([1, 2, 10], 300),
+            "light": rng.random(300),
+            "side": pd.Categorical(rng.choice(["b", "a"], 300), ["b", "a"]),
+        }
+    )
+    streams = {
+        "step": ml.Gamma(),
+        "angle": ml.VonMises(shared="mean", degrees=True),
+        "call": ml.Categorical(),
+    }
+    return ml.HMM(2, streams, "~ np.log(light + 0.5) + center(light) + side"), table
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        (GAUSSIAN, Y),
+        (ml.HMM(2, ml.Normal(mean=[0, None])), Y),
+        tracks(),
+        (ml.MarkovChain(2), np.where(Y > 1, "=1+1", "NA")),
+        (ml.MarkovChain(1, missing=[9], forbidden=[(0, 0)]), [0, 1, 1, 0, 1, 9, 2, 1, 2, 0, 1]),
+    ],
+)
+def test_a_fit_comes_back_with_a_working_estimate(tmp_path, model, data):
+    fit = model.fit(data)
+    loaded = again(fit, tmp_path)
+    assert_same(loaded, fit)
+    assert_allclose(loaded.estimate.loglik(data), fit.loglik, atol=1e-8)
+    assert_allclose(loaded.model.fit(data).loglik, fit.loglik, atol=1e-6)
+    assert_same(again(loaded, tmp_path), fit)
+
+
+@pytest.mark.parametrize(("model", "data"), [(GAUSSIAN, Y), (ml.MarkovChain(1), Y > 1)])
+def test_a_test_comes_back(tmp_path, model, data):
+    test = ml.compare(model, data[:150], data[150:], names=["<b>", "007"], draws=19)
+    loaded = again(test, tmp_path)
+    assert_same(loaded, test)
+    assert loaded.differences().equals(test.differences())
+    halves = zip(loaded.restricted, (data[:150], data[150:]), strict=True)
+    assert_allclose(sum(law.loglik(half) for law, half in halves), test.restricted_loglik)
+
+
+def test_the_users_own_code_is_not_saved_but_the_numbers_are(tmp_path):
+    class Mine(ml.Normal):
+        pass
+
+    chain = ml.ParametricChain(lambda t: np.array([[1 - t[0], t[0]], [0.5, 0.5]]), [(0, 1)])
+    for fit in ml.HMM(2, Mine()).fit(Y), chain.fit((Y > 1).astype(int)):
+        loaded = again(fit, tmp_path)
+        assert_same(loaded, fit)
+        with pytest.raises(AttributeError, match="no 'simulate'"):
+            loaded.estimate.simulate(5)
+
+
+@pytest.mark.parametrize("term", ["np.save('f', light)", "light.to_csv('f')", "np.log.at(light)"])
+def test_a_formula_in_a_file_cannot_reach_other_code(tmp_path, monkeypatch, term):
+    monkeypatch.chdir(tmp_path)
+    model = ml.HMM(2, ml.Poisson(), "~ light")
+    ml.save(model.at(MOVES, rate=[1, 2], covariates={"light": [0, 1]}), "r.json")
+    Path("r.json").write_text(Path("r.json").read_text().replace("~ light", f"~ {term}"))
+    with pytest.raises(ml.InputError, match="formula holds code"):
+        ml.load("r.json")
+    assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
+
+
+def test_a_file_of_version_1_still_opens():
+    saved = ml.load(VERSION_1)
+    assert_allclose(
+        saved["fit"].estimate.loglik([0.5, 2.5, 3.0]), -5.16389127
+    )  # by listing the paths
+    assert saved["fit"].summary().loc["mean[2]", "estimate"] == saved["fit"].emissions["mean"][2]
+    assert saved["chain"].estimate.loglik("abba") == pytest.approx(np.log(2 / 3 * 0.5 * 0.5))
+    assert (saved["test"].df, saved["test"].names) == (4, ("wt", "mutant"))
+    assert "Test of" in repr(saved["test"])
+    high = saved["law"].transitions_at({"light": [1.5]})[0]
+    assert high[0, 1] / high[0, 0] == pytest.approx(0.25 * np.e)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:-50], "damaged"),
+        (lambda text: text.replace('"table"', '"tabel"'), "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
+        (lambda text: "[1, 2]", "not written by"),
+    ],
+)
+def test_bad_files_are_named(tmp_path, change, message):
+    (tmp_path / "r.json").write_text(change(VERSION_1.read_text()))
+    with pytest.raises(ml.InputError, match=rf"r\.json.*{message}"):
+        ml.load(tmp_path / "r.json")
+
+
+def test_what_cannot_be_saved_leaves_no_file(tmp_path):
+    with pytest.raises(ml.InputError, match="cannot be saved"):
+        ml.save({"f": print}, tmp_path / "r.json")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_every_family_survives_as_plain_data(name):
+    model = build_model({"states": 3, "streams": {"y": {"family": name.upper()}}})
+    assert build_model(json.loads(json.dumps(model_spec(model)))) == model
