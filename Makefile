@@ -1,5 +1,6 @@
 # make              both papers, from download to reports
 # make test         linters, types and tests
+# make bench        timings beside the peers, which it installs
 # make pins         rewrite constraints.txt from the newest versions that resolve
 # Options of Snakemake go in ARGS: make ARGS="larvae --dry-run"
 
@@ -8,7 +9,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: all test lint pins
+.PHONY: all test lint bench pins
 
 all: $(INSTALLED)
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
@@ -22,6 +23,10 @@ lint: $(INSTALLED)
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy src
+
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -65,8 +65,8 @@ simulations:
 # Chi-square beside the calibrated tests, where the hypothesis is true. `spread` is the variation
 # between individuals.
 calibration:
-  light: {replicates: 200, draws: 59} # in the default run
-  heavy: {replicates: 2000, draws: 199} # the target calibration_heavy
+  light: {replicates: 1000} # in the default run: the replicates pool a few resamples each
+  heavy: {replicates: 1000, draws: 99, chunk: 100} # the target calibration_heavy: tests in full
   cells:
     Figure 1, n = 50:
       hypothesis: hom

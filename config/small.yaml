@@ -5,6 +5,7 @@ larvae: {draws: 19, replicates: 40}
 
 study:
   tests: {draws: 19}
+  models: {step_and_angle: null}
 
 simulations:
   replicates: 60
@@ -15,8 +16,8 @@ simulations:
   unequal: {replicates: 30, n2: [100]}
 
 calibration:
-  light: {replicates: 6, draws: 19}
-  heavy: {replicates: 12, draws: 19}
+  light: {replicates: 40}
+  heavy: {replicates: 20, draws: 19}
   power: {individuals: [4, 6]}
 
 chains:

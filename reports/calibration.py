@@ -44,11 +44,18 @@ page.answer(
     "calibrated test."
 )
 page.say(
-    f"All data here are simulated. Each setting has {replicates:,} replicates, and each calibrated "
-    f"test {draws} resamples. A rate near 5% then has a standard error of "
-    f"{100 * (0.05 * 0.95 / replicates) ** 0.5:.1f} percentage points. The default run is a light "
-    "version of this study; the target calibration_heavy runs the precise one."
+    f"All data here are simulated, with {replicates:,} replicates of each setting. A rate near 5% "
+    f"has a standard error of {100 * (0.05 * 0.95 / replicates) ** 0.5:.1f} percentage points."
 )
+if pd.isna(draws):
+    page.warn(
+        "This is the light version of the study. Fits start at the true values, and the replicates "
+        "pool a few resamples each for one critical value. That estimates the level of the "
+        "calibrated test, but does not run it as a user would, and the intervals leave out the "
+        "error of the critical value. The target calibration_heavy runs every test in full."
+    )
+else:
+    page.say(f"Each replicate was searched and tested as a user's data are, with {draws} draws.")
 
 # %% [markdown]
 # ## The level
@@ -59,7 +66,7 @@ page.say(
 # part of the noise.
 
 # %%
-page.picture(size_figure, "Rejection rates on the same data sets, with exact 95% intervals.")
+page.picture(size_figure, "Rejection rates, with 95% Monte Carlo intervals.")
 summary = {
     "setting": rates.cell,
     "χ²": rates.apply(with_interval, axis="columns", column="chi2_size_05"),

@@ -41,7 +41,8 @@ else:
 # This repeats Section 5 of Dannemann and Holzmann (2008) on *Drosophila* larvae filmed by Thoener
 # and Schleyer (2021, doi:10.12751/g-node.5e1ifd). Positions during a collision are missing. The
 # second part of this page compares the two dishes, and adds a model of step length and turning
-# angle together.
+# angle together. Both dishes were in one condition. A track is taken to be one larva, although two
+# short ones may be the same.
 #
 # ## The tracks
 
@@ -103,17 +104,25 @@ for row in table2[table2.statistic.isna()].itertuples():
 
 
 # %%
-def agreeing(table, printed, name, rounding):
-    """How many printed values lie in the range that their rounded inputs allow."""
-    lowest, highest = table[f"{name}_lowest"] - rounding, table[f"{name}_highest"] + rounding
-    return f"{table[printed].between(lowest, highest).sum()} of {len(table)}"
+def agrees(table, printed, name, rounding):
+    """Whether each printed value lies in the range that its rounded inputs allow."""
+    return table[printed].between(
+        table[f"{name}_lowest"] - rounding, table[f"{name}_highest"] + rounding
+    )
 
 
+shares = agrees(printed1, "pi1", "pi1", 0.005)
+pvalues = agrees(printed2, "chi2_pvalue", "pvalue", 0.0005)
 page.heading("What can be checked of the paper's own larvae")
 page.say(
     "π₁ follows from a₁₂ and a₂₁, and each p-value from its statistic. Allowing for rounding, "
-    f"{agreeing(printed1, 'pi1', 'pi1', 0.005)} printed values of π₁ agree with ours, and "
-    f"{agreeing(printed2, 'chi2_pvalue', 'pvalue', 0.0005)} p-values."
+    f"{shares.sum()} of {len(shares)} printed values of π₁ agree with ours, and {pvalues.sum()} of "
+    f"{len(pvalues)} p-values."
+    + "".join(
+        f" For larvae {row.larva_a} and {row.larva_b}, the statistic {row.statistic:.2f} gives "
+        f"{row.pvalue_recomputed:.4f}, where the paper prints {row.chi2_pvalue:.3f}."
+        for row in printed2[~pvalues].itertuples()
+    )
 )
 stationary = {"pi1": "π₁ printed", "pi1_recomputed": "recomputed"}
 stationary |= {"pi1_lowest": "lowest possible", "pi1_highest": "highest possible"}

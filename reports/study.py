@@ -101,7 +101,12 @@ def tests(model):
     )
     pairs = rows[rows.scope == "pair"].dropna(subset="note").drop_duplicates(["a", "b", "note"])
     page.bullets(f"{row.a} and {row.b}: {row.note}" for row in pairs.itertuples())
-    pictures(model, "null_*", "The observed statistic among those resampled under the hypothesis.")
+    pictures(
+        model,
+        "null_*",
+        "The observed statistic among those resampled under the hypothesis. Sign flips use a score "
+        "statistic, not the likelihood ratio of the table.",
+    )
     pictures(model, "pairs_*", "Each pair of groups, adjusted for the number of pairs.")
 
 
@@ -114,8 +119,10 @@ def estimates(model):
     pictures(
         model,
         "estimates",
-        "Dots are the animals' own fits. Diamonds are fits to whole groups, with 95% intervals.",
+        "Dots are the animals' own fits; a triangle is one beyond the axis. Diamonds are the fits "
+        "to whole groups, with 95% intervals.",
     )
+    pictures(model, "transitions_*", "The transition probabilities of each group.")
     for (a, b), rows in model.differences.groupby(["a", "b"], sort=False):
         table = pd.DataFrame(
             {
@@ -149,7 +156,9 @@ def budgets(model):
 
 def checks(model):
     page.heading("Does the model fit?", 3)
-    page.show(model.groups.drop(columns="note"), "The fit to each group.", FORMATS)
+    page.show(
+        model.groups.drop(columns="note").rename(columns=HEADS), "The fit to each group.", FORMATS
+    )
     page.bullets(
         f"{row.group}: {row.note}" for row in model.groups.dropna(subset="note").itertuples()
     )
@@ -165,8 +174,9 @@ def checks(model):
             pictures(model, f"states_{number}", "The most probable state at each time.")
 
 
-FORMATS = dict.fromkeys(["loglik", "aic", "bic"], ".1f")
-FORMATS |= dict.fromkeys(["observations", "starts", "starts_agreeing"], ".0f")
+HEADS = {"aic": "AIC", "bic": "BIC", "starts_agreeing": "starts that agree"}
+FORMATS = dict.fromkeys(["loglik", "AIC", "BIC"], ".1f")
+FORMATS |= dict.fromkeys(["observations", "starts", "starts that agree"], ".0f")
 for model in models:
     page.heading(f"The model “{model.name.replace('_', ' ')}”")
     page.say(f"This is {wording.model_in_words(model.spec)}.")
@@ -186,9 +196,11 @@ account = wording.read_result(data_checks)
 totals = account.drop(columns="id").groupby("group", sort=False).sum()
 totals.insert(0, "animals", account.groupby("group").size())
 page.bullets(facts["notes"])
+totals = totals.rename(columns=lambda name: name.replace("_", " ")).T.rename_axis("")
 page.show(
-    totals.reset_index().rename(columns=lambda name: name.replace("_", " ")),
-    "What was read. Unused rows fall between the intervals that were analysed.",
+    totals.reset_index(),
+    "What was read, by group. Unused rows fall between the intervals that were analysed.",
+    dict.fromkeys(totals, ","),
 )
 page.show(account, "The same for each animal.", folded=True)
 

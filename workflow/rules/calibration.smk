@@ -5,7 +5,7 @@ from markovlab.pipeline.cells import calibration_cells, chunks
 CALIBRATION = config["calibration"]
 EFFORT = {"calibration": CALIBRATION["light"], "calibration_heavy": CALIBRATION["heavy"]}
 CALIBRATION_CELLS = {run: calibration_cells(CALIBRATION["cells"], EFFORT[run]) for run in EFFORT}
-CALIBRATION_CHUNKS = {run: chunks(CALIBRATION_CELLS[run], CALIBRATION["chunk"]) for run in EFFORT}
+CALIBRATION_CHUNKS = {run: chunks(CALIBRATION_CELLS[run], EFFORT[run]["chunk"]) for run in EFFORT}
 
 
 wildcard_constraints:
@@ -27,7 +27,7 @@ rule calibration_chunk:
         **step(
             "simulate",
             cells=lambda wildcards: CALIBRATION_CHUNKS[wildcards.effort][wildcards.chunk],
-            calibration="auto",
+            calibrated=True,
             seed=SEED,
         ),
     shell:
@@ -49,7 +49,7 @@ rule power_curve:
         **step(
             "power_curve",
             design=CALIBRATION["power"],
-            replicates=lambda wildcards: max(20, EFFORT[wildcards.effort]["replicates"]),
+            replicates=lambda wildcards: EFFORT[wildcards.effort]["replicates"],
             seed=SEED,
         ),
     shell:

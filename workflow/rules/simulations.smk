@@ -21,7 +21,7 @@ rule size_chunk:
         **step(
             "simulate",
             cells=lambda wildcards: SIZE_CHUNKS[wildcards.chunk],
-            calibration="chi2",
+            calibrated=False,
             seed=SEED,
         ),
     shell:

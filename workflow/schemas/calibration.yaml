@@ -6,12 +6,12 @@ properties:
   light: &effort
     type: object
     additionalProperties: false
-    required: [replicates, draws]
+    required: [replicates]
     properties:
-      replicates: {type: integer, minimum: 1, maximum: 1000000}
+      replicates: {type: integer, minimum: 20, maximum: 1000000}
+      chunk: {type: integer, minimum: 20, maximum: 10000, default: 1000}
       draws: {type: integer, minimum: 19, maximum: 9999}
   heavy: *effort
-  chunk: {type: integer, minimum: 1, maximum: 10000, default: 250}
   cells:
     type: object
     minProperties: 1

@@ -54,8 +54,9 @@ def _pair(
     part: str, emission: dict, transitions: list, hypothesis: str, n: tuple, replicates: int
 ) -> Cell:
     law = "{}_{:g}_{:g}".format(emission["family"], *emission["theta"])
+    (a12, a21), (n1, n2) = transitions, n
     return {
-        "name": "{} {} a={:g},{:g} {} n={},{}".format(part, law, *transitions, hypothesis, *n),
+        "name": f"{part} {law} a={a12:g},{a21:g} {hypothesis} n={n1},{n2}",
         "part": part,
         "batch": law if part == "grid" else part,
         "hypothesis": hypothesis,

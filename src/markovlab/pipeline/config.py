@@ -47,17 +47,17 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, An
         raise InputError(
             f"{path} must hold `key: value` lines, starting with `version: {VERSION}`."
         )
-    config = _without_empty(_merge(config, overrides or {}))
+    schema = _schema()
+    config = _without_empty(_merge(config, overrides or {}), schema)
     if isinstance(config.get("version"), int) and config["version"] > VERSION:
         raise InputError(f"{path} has version {config['version']}, which needs a newer markovlab.")
-    schema = _schema()
     errors = list(Draft202012Validator(schema).iter_errors(config))
     if errors:
         # A misspelt key also leaves a required one missing, and the spelling is the cause.
-        error = min(errors, key=lambda error: error.validator != "additionalProperties")
+        first = min(errors, key=lambda error: error.validator != "additionalProperties")
         where = f"{path} or the command line" if overrides else str(path)
-        place = ".".join(map(str, error.absolute_path))
-        raise InputError(f"{where}{f', at {place}' if place else ''}: {_explain(error)}")
+        place = ".".join(map(str, first.absolute_path))
+        raise InputError(f"{where}{f', at {place}' if place else ''}: {_explain(first)}")
     if "larvae" in config and "study" not in config:
         raise InputError(f"{path}: the section `larvae` needs `study`, which prepares its tracks.")
     return _with_defaults(config, schema)
@@ -114,10 +114,16 @@ def _merge(base: Any, over: Any) -> Any:
     return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
 
 
-def _without_empty(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_empty(item) for key, item in value.items() if item is not None}
-    return [_without_empty(item) for item in value] if isinstance(value, list) else value
+def _without_empty(value: Any, schema: dict[str, Any]) -> Any:
+    """An empty value is an absent one. An unknown key stays, so that it is named."""
+    if not isinstance(value, Mapping):
+        return value
+    known, other = schema.get("properties", {}), schema.get("additionalProperties", {})
+    return {
+        key: _without_empty(item, known.get(key, other or {}))
+        for key, item in value.items()
+        if item is not None or known.get(key, other) is False
+    }
 
 
 def _with_defaults(value: Any, schema: Any) -> Any:

@@ -25,7 +25,7 @@ def example_files() -> dict[str, bytes]:
 
 
 def _track(stopping: float, rng: np.random.Generator) -> pd.DataFrame:
-    own = np.exp(rng.normal(0, 0.12, size=4))  # animals differ a little
+    own = np.exp(rng.normal(0, [0.15, 0.15, 0.04, 0.04]))  # animals differ a little
     start, stop = 0.3 * own[0], stopping * own[1]
     truth = HMM(2, {"step": Gamma(), "angle": VonMises()}).at(
         transitions=[[1 - start, start], [stop, 1 - stop]],

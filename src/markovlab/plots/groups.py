@@ -6,37 +6,50 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from markovlab.plots import style
 
 MOST_PANELS = 24
+FARTHEST = 30  # times the groups' estimates; an animal beyond is drawn as a triangle at the edge
 
 
 def estimates(animals: pd.DataFrame, groups: pd.DataFrame, labels: dict[str, str]) -> Figure:
     """For each labelled parameter, the animals' own estimates beside their group's interval."""
     names = list(animals["group"].unique())
-    shown = list(labels)[:MOST_PANELS]
+    last_share = [name for name in labels if name.startswith("stationary[")][-1:]
+    shown = [name for name in labels if name not in last_share][:MOST_PANELS]
+    if not shown:
+        return style.message("The model has no parameter to show.")
     figure, axes = _grid(len(shown), names)
     for ax, parameter in zip(axes, shown, strict=True):
-        own = animals.reindex(columns=["group", parameter]).set_axis(["group", "value"], axis=1)
-        _strips(ax, own, names)
-        for row in groups[groups["parameter"] == parameter].itertuples():
-            place = names.index(row.group)
-            colour = style.group_colour(place)
-            ends = np.array([row.lower, row.upper])
-            if np.isfinite(ends).all():
-                ax.vlines(place + 0.25, *ends, color=colour, linewidth=1.3)
-            ax.plot(place + 0.25, row.estimate, "D", color=colour)
-        low, high = own["value"].min(), own["value"].max()
-        # One extreme animal would otherwise flatten the rest.
-        if low > 0 and high > max(1, 20 * low):
-            ax.set_yscale("log")
-            ax.yaxis.set_major_locator(LogLocator(subs=(1, 3) if high < 300 * low else (1,)))
-            ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-            ax.yaxis.set_minor_formatter(NullFormatter())
+        own = animals.reindex(columns=[parameter])[parameter]
+        pooled = groups[groups["parameter"] == parameter]
+        floor, ceiling = _scale(ax, own, pooled["estimate"])
+        for place, name in enumerate(names):
+            values = own[animals["group"] == name].dropna().to_numpy()
+            # Multiples of the golden ratio spread the points evenly, with no randomness.
+            x = place + 0.3 * (np.arange(len(values)) * 0.618 % 1) - 0.27
+            y, colour = values.clip(floor, ceiling), style.group_colour(place)
+            for marker, chosen in ("o", y == values), ("^", y < values), ("v", y > values):
+                ax.plot(x[chosen], y[chosen], marker, color=colour, alpha=0.5, mew=0)
+            for row in pooled[pooled["group"] == name].itertuples():
+                ends = np.clip([row.lower, row.upper], floor, ceiling)
+                ax.plot([place + 0.25] * 2, ends, color=colour)
+                ax.plot(place + 0.25, row.estimate, "D", color=colour)
         ax.set_ylabel(labels[parameter])
     return figure
+
+
+def _scale(ax: Axes, own: pd.Series, pooled: pd.Series) -> tuple[float, float]:
+    """The range to draw. One extreme animal must not flatten the rest."""
+    if not (pooled.min() > 0 and own.min() >= 0 and own.max() > max(1, 20 * own.min())):
+        return -np.inf, np.inf
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    ax.yaxis.set_minor_locator(NullLocator())
+    return pooled.min() / FARTHEST, pooled.max() * FARTHEST
 
 
 def budgets(table: pd.DataFrame, hidden: bool) -> Figure:
@@ -79,12 +92,3 @@ def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
     for spare in axes.flat[count:]:
         spare.set_axis_off()
     return figure, list(axes.flat[:count])
-
-
-def _strips(ax: Axes, table: pd.DataFrame, names: list[str]) -> None:
-    for place, name in enumerate(names):
-        values = table.loc[table["group"] == name, "value"].dropna()
-        # Multiples of the golden ratio spread the points evenly, with no randomness.
-        offsets = 0.3 * (np.arange(len(values)) * 0.618 % 1) - 0.27
-        look = {"color": style.group_colour(place), "alpha": 0.5, "linewidth": 0}
-        ax.scatter(place + offsets, values, 9, **look)

@@ -23,7 +23,7 @@ def paths(tracks: dict[str, pd.DataFrame]) -> Figure:
         ax.plot(0, 0, "o", color=style.group_colour(2), markersize=5, label="Start")
         x, y = ((path.max() + path.min()) / 2).fillna(0)
         ax.set(title=name, aspect="equal", xlim=(x - reach, x + reach), ylim=(y - reach, y + reach))
-    axes[0].legend(handletextpad=0)
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", handletextpad=0)
     figure.supxlabel("x (mm)")
     figure.supylabel("y (mm)")
     return figure
@@ -52,7 +52,7 @@ def printed_statistics(printed: pd.DataFrame, simulated: pd.DataFrame) -> Figure
         ax.hist(draws, 40, (0, end), density=True, color="#BDBDBD", label="Simulated")
         ax.axvline(row.statistic, color=style.group_colour(2), label="Printed")
         ax.set(title=f"Larvae {row.larva_a} and {row.larva_b}, {row.hypothesis}", xlim=(0, end))
-    axes[0, -1].legend()
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     figure.supxlabel("Likelihood-ratio statistic")
     figure.supylabel("Density")
     return figure

@@ -67,6 +67,7 @@ def show(
     def cell(column: str, value: Any) -> Markup:
         spec = (formats or {}).get(column, number if isinstance(value, float) else str)
         text = "" if pd.isna(value) else spec(value) if callable(spec) else format(value, spec)
+        text = text.replace("-", "−") if isinstance(value, float) else text
         return Markup('<td class="{}">{}</td>').format(kinds[column], text)
 
     kinds = {c: "number" if pd.api.types.is_numeric_dtype(table[c]) else "text" for c in table}
@@ -85,8 +86,8 @@ def show(
 def number(value: float) -> str:
     """Three significant digits, without an exponent where none is needed."""
     if value == 0 or 1e3 <= abs(value) < 1e7:
-        return f"{value:.0f}"
-    return f"{value:#.3g}".rstrip(".")
+        return f"{value:.0f}".replace("-", "−")
+    return f"{value:#.3g}".rstrip(".").replace("-", "−")
 
 
 def pvalue(value: float) -> str:

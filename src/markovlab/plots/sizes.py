@@ -84,7 +84,7 @@ def size_overview(cells: pd.DataFrame) -> Figure:
 
 
 def calibrated_sizes(cells: pd.DataFrame) -> Figure:
-    """Chi-square beside the calibrated test, on the same simulated data sets."""
+    """Chi-square beside the calibrated test, at the 5% level."""
     parts = cells.groupby("part", sort=False)
     figure, axes = style.panels(
         len(parts),

@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's palette. States take it from the front and groups from further on, so that the
 # first few of each never share a colour.
@@ -22,7 +23,7 @@ STYLE: dict[Any, Any] = {
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "xtick.major.width": 0.6,
     "ytick.major.width": 0.6,
     "lines.linewidth": 1.1,
@@ -59,6 +60,9 @@ def save(figure: Figure, paths: Path | Iterable[Path]) -> None:
     for path in [paths] if isinstance(paths, Path) else paths:
         undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(path.suffix)
         figure.savefig(path, dpi=300, metadata=undated)
+        # Laying out is most of the cost, and once is enough.
+        with mpl.rc_context({"figure.autolayout": False, "figure.constrained_layout.use": False}):
+            figure.set_layout_engine(None)
 
 
 def message(text: str) -> Figure:

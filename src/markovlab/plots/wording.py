@@ -54,7 +54,7 @@ def _label(parameter: str, spec: dict, units: dict[str, str]) -> str:
     if "order" in spec:
         return f"Share of {index}" if name == "stationary" else f"P({index})"
     if re.fullmatch(r"\d+,\d+", index):
-        move = index.replace(",", " → ")
+        move = index.replace(",", "→")
         return f"P(state {move})" if name == "a" else f"Effect of {name} on {move}"
     if name in ("stationary", "dwell"):
         return (
@@ -92,6 +92,9 @@ def answer(tests: pd.DataFrame, groups: list[str]) -> str:
             finding = "evidence" if row.pvalue <= LEVEL else "no clear evidence"
             sentences.append(f"There is {finding} that {who} differ {what} ({p}).")
         who = "they"
+    overall = rows["hypothesis"] == "all"
+    if (rows["pvalue"][overall] > LEVEL).any() and (rows["pvalue"][~overall] <= LEVEL).any():
+        sentences.append("A narrower test can find what the overall one misses.")
     return " ".join(sentences)
 
 

@@ -1,4 +1,4 @@
-"""Rejection rates of chi-square and of the calibrated test on the same replicates."""
+"""Rejection rates of chi-square and of the calibrated test in each cell."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def run(chunks: list[Path], sizes: Path, cells: list[dict]) -> None:
         rows.append(
             tally.describe(cell)
             | {"individuals1": first, "individuals2": second}
-            | {"spread": cell["spread"], "draws": cell["draws"], "df": result["df"]}
+            | {"spread": cell["spread"], "draws": cell.get("draws"), "df": result["df"]}
             | tally.rejections(result["chi2_pvalues"], 0.05, "chi2_size_05")
             | tally.rejections(result["pvalues"], 0.05, "size_05")
             | result["counts"]

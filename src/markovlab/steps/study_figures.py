@@ -45,9 +45,15 @@ def figures(
         yield f"pairs_{number}", figure
 
     for number, (group, rows) in enumerate(usable_groups(table, read["animals"]).items(), start=1):
-        if hidden and (saved := fits / f"{safe_name(group)}.json").exists():
+        if not (saved := fits / f"{safe_name(group)}.json").exists():
+            continue
+        if hidden:
             for name, figure in model_checks(load(saved).estimate, rows, units):
                 yield f"{name}_{number}", figure
+        else:
+            figure = checks.transitions(load(saved))
+            figure.suptitle(group)
+            yield f"transitions_{number}", figure
 
 
 def model_checks(law: Any, rows: pd.DataFrame, units: dict) -> Iterator[tuple[str, Figure]]:
@@ -56,6 +62,7 @@ def model_checks(law: Any, rows: pd.DataFrame, units: dict) -> Iterator[tuple[st
     yield "residuals", checks.residuals(law, rows, labels)
     decoded = rows.assign(state=law.decode(rows) + 1)
     if {"x", "y", "step", "speed", "angle"} <= set(rows):
-        yield "states", checks.tracks(decoded, most=8, unit=units.get("length", ""))
+        unit = "degrees" if units.get("geographic") else units.get("length", "")
+        yield "states", checks.tracks(decoded, most=8, unit=unit)
     else:
         yield "states", checks.series(decoded, law.streams[0].column)

@@ -20,7 +20,10 @@ FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_
 
 
 def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Path) -> None:
-    model, table = model_and_table(spec, steps)
+    try:
+        model, table = model_and_table(spec, steps)
+    except InputError as error:
+        raise InputError(f"study.models.{name}: {error}") from None
     kept = Kept(f"{name}.fit", __file__, [spec, seed])
     rows = [
         {"group": group, "id": id}
@@ -31,6 +34,13 @@ def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Pat
     animals = animals.reindex(columns=list(dict.fromkeys([*ANIMALS, *animals])))
     if not animals["used"].any():
         raise InputError(f"No animal suits the model {name}. {rows[0]['id']}: {rows[0]['note']}")
+
+    left = animals.loc[animals["used"], "group"].unique()
+    if len(left) == 1 < animals["group"].nunique():
+        first = animals[animals["group"] != left[0]].iloc[0]
+        raise InputError(
+            f"The model {name} has usable animals in only one group. {first['id']}: {first['note']}"
+        )
 
     fits.mkdir()
     found: dict[str, list[pd.DataFrame]] = {key: [] for key in tables}

@@ -35,7 +35,7 @@ def run(
     made = values or ["step", "speed", "angle", "x", "y"]
     named = {name for formula in formulas for name in variables(formula)}
     options |= {
-        "labels": list(filter(None, [by, block])),
+        "labels": {name: column for name, column in [("group", by), ("block", block)] if column},
         "covariates": sorted(named - {*made, "time"}),
     }
     if values:
@@ -48,9 +48,7 @@ def run(
 
     table = prepared.table
     units = dict(table.attrs)
-    table = table.assign(
-        group=table[by] if by else EVERYONE, **({"block": table[block]} if block else {})
-    )
+    table = table if by else table.assign(group=EVERYONE)
     order = order or sorted(table["group"].unique())
     for kind, names, column in ("animal in `exclude`", exclude, "id"), ("group", order, "group"):
         present = table[column].unique()
@@ -66,7 +64,7 @@ def run(
         raise InputError(f"There are not two groups to compare: {listing(order) or 'no data'}.")
     table["group"] = pd.Categorical(table["group"].astype("str"), order)
 
-    table.attrs = {key: units[key] for key in ("time", "length") if key in units}
+    table.attrs = {key: units[key] for key in ("time", "length", "geographic") if key in units}
     groups = table.groupby("id")["group"].agg(lambda own: ", ".join(own.unique().sort_values()))
     write_table(table, steps)
     write_table(groups.astype("str").reset_index().merge(prepared.report), checks)

@@ -84,12 +84,9 @@ def test(model: Any, samples: dict[str, pd.DataFrame], paired: bool | None, **op
                 model, *samples.values(), names=list(samples), paired=paired, **options
             )
         else:
-            single = (
-                "bootstrap" if options["calibration"] == "individuals" else options["calibration"]
-            )
-            result = compare_individuals(
-                model, *samples.values(), **options | {"calibration": single}
-            )
+            if options["calibration"] == "individuals":  # each animal is now a sample of one
+                options["calibration"] = "auto"
+            result = compare_individuals(model, *samples.values(), **options)
     except FitError as error:
         return {"note": str(error)}
     found = {name: getattr(result, name) for name in FACTS} | {"note": " ".join(result.cautions)}

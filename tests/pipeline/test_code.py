@@ -1,0 +1,53 @@
+import pytest
+
+from markovlab.pipeline import code
+from markovlab.pipeline.code import PACKAGE, dependencies
+
+
+def modules(step):
+    found = dependencies([PACKAGE / "steps" / f"{step}.py"])
+    return {path.relative_to(PACKAGE).as_posix() for path in found}
+
+
+@pytest.mark.parametrize(
+    "step", ["simulate", "power_curve", "larva_tables", "study_fit", "study_test"]
+)
+def test_statistics_depend_on_the_engine_and_on_no_plot(step):
+    assert {"hmm/recursions.py", "core/optimiser.py"} <= modules(step)
+    assert not [name for name in modules(step) if name.startswith("plots/")]
+
+
+def test_the_download_does_not_depend_on_the_library():
+    assert modules("download") == {"steps/download.py", "core/errors.py"}
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "import markovlab.part.leaf",
+        "from markovlab.part import leaf",
+        "from markovlab.part.leaf import thing",
+        "from markovlab.part import thing",
+        "from .part.leaf import thing",
+        "from .part import leaf",
+        "def later():\n    from markovlab.part import leaf",
+    ],
+)
+def test_every_form_of_import_is_followed(tmp_path, monkeypatch, statement):
+    package = tmp_path / "markovlab"
+    (package / "part").mkdir(parents=True)
+    sources = {
+        "script.py": statement,
+        "other.py": "",
+        "deep.py": "",
+        "part/__init__.py": "",
+        "part/leaf.py": "import numpy\nfrom .. import deep",
+    }
+    for name, text in sources.items():
+        (package / name).write_text(text)
+    monkeypatch.setattr(code, "PACKAGE", package)
+    before = code.fingerprint(package / "script.py")
+    (package / "other.py").write_text("x = 1")
+    assert code.fingerprint(package / "script.py") == before
+    (package / "deep.py").write_text("x = 1")
+    assert code.fingerprint(package / "script.py") != before

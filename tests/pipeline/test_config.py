@@ -1,0 +1,122 @@
+import re
+
+import pytest
+import yaml
+
+from markovlab.core.errors import InputError
+from markovlab.pipeline import ROOT
+from markovlab.pipeline.cells import chunks, size_cells
+from markovlab.pipeline.config import load
+from markovlab.pipeline.studies import reading
+
+PAPER, STUDY = ROOT / "config" / "config.yaml", ROOT / "config" / "study.yaml"
+
+
+def edited(tmp_path, old, new, source=STUDY):
+    text = source.read_text(encoding="utf-8")
+    assert old in text
+    path = tmp_path / "config.yaml"
+    path.write_text(text.replace(old, new, 1), encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("seed:", "sede:", "'sede'. Did you mean 'seed'"),
+        ("  models:", "  modles:", "at study: Unknown key 'modles'. Did you mean 'models'"),
+        ("{family: gamma}", "{famly: gamma}", "study.models.movement.streams.step.*'famly'"),
+        ("    draws: 999", "    drwas:", "'drwas'"),
+        ("draws: 999", "draws: many", "study.tests.draws: 'many' must be a whole number"),
+        ("draws: 999", "calibration: boostrap", "Did you mean 'bootstrap'"),
+        (
+            "# exclude: [mutant_3]",
+            "exclude: [007]",
+            r"exclude.0: 7 must be text \(put it in quotes",
+        ),
+        ("    movement:", "    ../up:", "lower-case letters"),
+        ("seed: 1", "seed: 1\nseed: 2", r"(?s)'seed' appears twice.*line 5"),
+        ("  groups:", "\tgroups:", r"(?s)not valid YAML.*line \d+"),
+        ("version: 1", "version: 2", "newer markovlab"),
+        ("version: 1", "", "'version' is a required"),
+    ],
+)
+def test_a_faulty_config_names_its_fault(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        load(edited(tmp_path, old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("step: {", "stpe: {", "Did you mean 'step'"),
+        ("states: 2", "order: 2", "needs `states` and `streams`"),
+        ("by: genotype", "block: day", "needs `by`"),
+        ("# fps: 25 ", "fps: 25\n    values: [step, angle] ", "fps is for positions"),
+    ],
+)
+def test_settings_that_cannot_go_together_are_refused_before_any_job(tmp_path, old, new, message):
+    with pytest.raises(InputError, match=message):
+        reading(load(edited(tmp_path, old, new))["study"])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows_is_the_same(tmp_path, encoding):
+    path = tmp_path / "config.yaml"
+    path.write_text(STUDY.read_text(encoding="utf-8"), encoding=encoding, newline="\r\n")
+    assert load(path) == load(STUDY)
+
+
+def test_one_name_needs_no_brackets(tmp_path):
+    assert load(edited(tmp_path, "[simulated_tracks]", "simulated_tracks")) == load(STUDY)
+
+
+def test_every_commented_setting_of_the_template_is_valid(tmp_path):
+    lines = STUDY.read_text(encoding="utf-8").splitlines()
+    bare = [line.replace("# ", "", 1) for line in lines]
+    setting = r"^ {4,}# +[a-z]+:( |$)"
+    text = [b if re.match(setting, a) else a for a, b in zip(lines, bare, strict=True)]
+    (tmp_path / "all.yaml").write_text("\n".join(text), encoding="utf-8")
+    study = load(tmp_path / "all.yaml")["study"]
+    assert study["data"]["fps"] == 25
+    assert study["models"]["turns"]["order"] == 1
+
+
+def test_the_grid_is_the_papers():
+    cells = size_cells(load(PAPER)["simulations"])
+    grid, figure3 = ([c for c in cells if c["part"] == part] for part in ("grid", "unequal"))
+    assert len({cell["name"] for cell in grid}) == 96
+    assert {cell["replicates"] for cell in grid} == {5000}
+    assert [(c["samples"][1]["n"], c["replicates"]) for c in figure3] == [
+        (50, 2500),
+        (100, 2500),
+        (500, 2500),
+    ]
+
+
+@pytest.mark.parametrize("size", [700, 2500, 10000])
+def test_chunks_hold_every_replicate_once(size):
+    cells = size_cells(load(PAPER)["simulations"])
+    pieces = [piece for job in chunks(cells, size).values() for piece in job]
+    assert len({(piece["name"], piece["chunk"]) for piece in pieces}) == len(pieces)
+    for cell in cells:
+        assert (
+            sum(p["replicates"] for p in pieces if p["name"] == cell["name"]) == cell["replicates"]
+        )
+
+
+def test_the_manual_lists_every_key():
+    def keys(node):
+        if isinstance(node, dict):
+            yield from node.get("properties", {})
+            for child in node.values():
+                yield from keys(child)
+
+    manual = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
+    for path in (ROOT / "workflow" / "schemas").rglob("*.yaml"):
+        missing = {
+            k
+            for k in keys(yaml.safe_load(path.read_bytes()))
+            if not re.search(rf"[`.]{k}[`.]", manual)
+        }
+        assert not missing, path.name

@@ -1,0 +1,163 @@
+"""The steps of a study, called as its rules call them."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import markovlab as ml
+from markovlab.core.errors import InputError
+from markovlab.pipeline.config import load
+from markovlab.pipeline.studies import data_sources, hypotheses, reading
+from markovlab.plots import wording
+from markovlab.steps import study_fit, study_prepare, study_test
+
+POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
+MODEL = ml.HMM(2, ml.Poisson())
+TABLES = ["animals", "groups", "estimates", "budgets", "states"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+
+
+def record(name, group, values=None, rate=6, **columns):
+    truth = MODEL.at(transitions=[[0.8, 0.2], [0.2, 0.8]], rate=[0.5, rate])
+    values = truth.simulate(150, rng=list(f"{name}{group}".encode())) if values is None else values
+    table = pd.DataFrame({"id": name, "line": group, "count": values, **columns})
+    table.to_csv(f"data/{group}{name}.csv", index=False)
+    return values
+
+
+def analyse(model=POISSON, groups=None, **data):
+    settings = {
+        "data": {"files": "data", "values": "count", "id": "id", **data},
+        "groups": {"by": "line"} if groups is None else groups,
+        "models": {"m": model},
+        "tests": {"draws": 39},
+    }
+    Path("config.yaml").write_text(yaml.safe_dump({"version": 1, "study": settings}))
+    study = load(Path("config.yaml"))["study"]
+    steps, tables = Path("steps.parquet"), {n: Path(f"{n}.csv") for n in TABLES}
+    common = {"name": "m", "spec": study["models"]["m"], "seed": 0}
+    study_prepare.run(steps, Path("data.csv"), Path("notes.json"), **reading(study))
+    study_fit.run(steps, Path(f"fits{len(list(Path().glob('fits*')))}"), **common, **tables)
+    study_test.run(
+        steps, tables["animals"], Path("tests.csv"), Path("differences.csv"), Path("nulls.json"),
+        hypotheses=hypotheses(study, "m"), paired=study["groups"].get("paired"),
+        **common, **study["tests"],
+    )  # fmt: skip
+    return {name: wording.read_result(f"{name}.csv") for name in [*TABLES, "tests", "differences"]}
+
+
+def test_a_study_gives_what_the_library_gives():
+    a = [record(f"a{i}", "A") for i in range(4)]
+    b = [record(f"b{i}", "B", rate=12) for i in range(4)]
+    found, expected = analyse(), ml.compare(MODEL, a, b, calibration="chi2")
+    assert found["tests"].statistic[0] == pytest.approx(expected.statistic, abs=1e-3)
+    assert list(found["groups"].loglik) == pytest.approx([fit.loglik for fit in expected.fits])
+    assert found["animals"].loglik[0] == pytest.approx(MODEL.fit(a[0]).loglik)
+    rate = found["differences"].set_index("parameter").loc["rate[2]"]
+    assert rate.lower < 6 < rate.upper
+    assert len(found["states"]) == 8 * 150
+    assert found["budgets"].groupby("id").share.sum().to_numpy() == pytest.approx(1)
+
+
+def test_a_new_animal_costs_only_what_depends_on_it(capsys):
+    for group in "ABC":
+        record(f"{group}1", group), record(f"{group}2", group)
+    analyse()
+    capsys.readouterr()
+    record("A0", "A")
+    again = analyse()
+    computed = [x[11:] for x in capsys.readouterr().out.splitlines() if x.startswith("Computing")]
+    assert computed == ["animal A0", "group A", "all A B C", "all A B", "all A C"]
+    pairs = again["tests"].query("scope == 'pair'")
+    assert pairs.adjusted_pvalue.min() == pytest.approx(min(1, 3 * pairs.pvalue.min()))
+
+    Path("results").rename("earlier")
+    for name, table in analyse().items():
+        pd.testing.assert_frame_equal(table, again[name], check_exact=True)
+
+
+def test_an_unfittable_animal_is_named_and_stops_nothing():
+    for i in range(3):
+        record(f"a{i}", "A"), record(f"b{i}", "B")
+    record("negative", "A", [1, -2, 3, 4, 5, 6])
+    record("empty", "A", [np.nan] * 5)
+    record("short", "B", [0, 4])
+    record("idle", "B", [0] * 50)
+    found = analyse()
+    odd = found["animals"].query("not fitted").set_index("id")
+    assert odd.used.to_dict() == {"negative": False, "empty": False, "short": True, "idle": True}
+    assert odd.note.notna().all()
+    assert list(found["groups"].animals) == [3, 5]
+    assert 0 < found["tests"].pvalue[0] <= 1
+
+
+def test_a_group_with_no_usable_animal_is_not_answered_by_another_test():
+    for i in range(3):
+        record(f"a{i}", "A"), record(f"b{i}", "B", [-1] * 20)
+    with pytest.raises(InputError, match="usable animals in only one group"):
+        analyse()
+
+
+def test_a_chain_from_cuts_counts_no_transition_between_animals():
+    series = [record(f"a{i}", "A") for i in range(2)]
+    found = analyse(
+        {"order": 1, "stream": "count", "cuts": [2], "symbols": ["few", "many"]}, groups={}
+    )
+    before, after = (
+        np.concatenate([y[part] > 2 for y in series]) for part in (slice(-1), slice(1, None))
+    )
+    estimates = found["estimates"].set_index("parameter").estimate
+    assert estimates.filter(regex=r"many.+many").item() == pytest.approx(after[before].mean())
+    assert list(found["tests"].scope) == ["within"]
+
+
+def test_the_same_animals_in_two_groups_are_paired():
+    for i in range(4):
+        record(f"a{i}", "before"), record(f"a{i}", "after", rate=15)
+    found = analyse(groups={"by": "line", "paired": True, "order": ["before", "after"]})
+    assert found["tests"].pvalue[0] == pytest.approx(2 / 2**4)
+    assert (found["differences"].a[0], len(found["animals"])) == ("before", 8)
+
+
+def test_a_formula_brings_its_covariate():
+    for i in range(2):
+        for group in "AB":
+            record(f"{group}{i}", group, light=np.sin(np.arange(150) / 9))
+    found = analyse(POISSON | {"transitions": "~ light", "hypotheses": ["light"]})
+    assert found["tests"].df[0] == 2
+    assert "light[1,2]" in set(found["estimates"].parameter)
+
+
+def test_names_in_the_config_must_be_in_the_data():
+    record("007", "A"), record("b", "B"), record("c", "B")
+    with pytest.raises(InputError, match="Did you mean '007'"):
+        analyse(exclude=["07"])
+    with pytest.raises(InputError, match="not two groups"):
+        analyse(exclude=["007"])
+    with pytest.raises(InputError, match=r"study\.models\.m.*Did you mean 'poisson'"):
+        analyse({"states": 2, "streams": {"count": {"family": "poison"}}})
+
+
+def test_a_file_replaced_by_an_older_one_is_noticed():
+    record("a", "A")
+    before = data_sources({"files": ["data"]}, downloads=False)
+    os.utime("data/Aa.csv", (0, 0))
+    assert data_sources({"files": ["data"]}, downloads=False) != before
+
+
+@pytest.mark.parametrize(
+    ("pvalue", "words"),
+    [(0.05, "is evidence that A and B"), (0.051, "no clear evidence"), (np.nan, "No test")],
+)
+def test_the_answer_follows_the_p_value(pvalue, words):
+    tests = pd.DataFrame([{"scope": "groups", "hypothesis": "all", "pvalue": pvalue}])
+    assert words in wording.answer(tests, ["A", "B"])
