@@ -1,0 +1,1 @@
+"""Timings beside the peers, on simulated data. See docs/benchmarks.md."""

@@ -1,0 +1,1 @@
+"""The other side of each comparison, written as its best user would write it."""
