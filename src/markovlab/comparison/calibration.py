@@ -107,7 +107,7 @@ def bootstrap(
         return likelihood_ratio(drawn, hypothesis, effort)
 
     ratios = map_batches(draw, draws, batch_size(samples), "bootstrap")
-    null = np.concatenate([part.statistic for part in ratios])
+    null = np.concatenate([part.settled for part in ratios])
     found = summarise("bootstrap", f"a parametric bootstrap of {draws:,} draws", observed, null)
     return replace(found, repaired=sum(int(part.repaired.sum()) for part in ratios))
 
@@ -131,7 +131,7 @@ def permute(
     def draw(members: range) -> np.ndarray:
         rng = stream(seed, "permute", members.start)
         orders = design.random_orders(len(members), rng) if every is None else every[members]
-        return refit(orders).statistic
+        return refit(orders).settled
 
     null = np.concatenate(map_batches(draw, total, 2 * batch_size(samples), "permutations"))
     observed = np.fmin(refit(np.arange(len(design.sample))[None]).statistic, ratio.statistic)[0]
@@ -190,10 +190,7 @@ def summarise(
 
 def _with_floor(found: Calibrated, design: Design) -> Calibrated:
     """No test of individuals can say more than their arrangements allow."""
-    if design.sample.max() == 0:
-        least = 2.0 ** (1 - len(design.sample))
-    else:
-        least = design.least_pvalue()
+    least = design.least_pvalue()
     if least <= 0.05:
         return replace(found, pvalue=max(found.pvalue, least))
     sizes = " against ".join(map(str, design.counts.sum(axis=0)))

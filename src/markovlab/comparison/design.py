@@ -54,6 +54,8 @@ class Design:
 
     def least_pvalue(self) -> float:
         """Samples of the same make-up can trade places, which leaves the statistic as it is."""
+        if self.sample.max() == 0:  # one sample: its individuals can only change sign
+            return 2.0 ** (1 - len(self.sample))
         twins = Counter(map(tuple, self.counts.T.tolist())).values()
         return min(1.0, prod(map(factorial, twins)) / self.arrangements())
 

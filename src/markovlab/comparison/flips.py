@@ -22,7 +22,7 @@ class ScoreFlips:
     ) -> None:
         shifts, weights, variances = _one_step_shifts(samples, hypothesis, ratio)
         # A stratum that lacks a sample says nothing about the contrast.
-        complete = (design.counts > 0).all(axis=1)
+        complete = design.counts.min(axis=1) > 0
         if not complete.any():
             raise InputError("No block or pair holds an individual of every sample.")
         kept = complete[design.stratum]

@@ -9,7 +9,7 @@ import numpy as np
 
 from markovlab.comparison.restriction import Restriction
 from markovlab.comparison.samples import Samples
-from markovlab.core.errors import InputError, LimitError, listing, unknown
+from markovlab.core.errors import FitError, InputError, LimitError, listing, unknown
 from markovlab.core.likelihood import Likelihood
 from markovlab.core.optimiser import Optimum, maximise
 
@@ -82,7 +82,7 @@ def _select(likelihood: Likelihood, names: Sequence[str]) -> np.ndarray:
                 raise unknown("free parameter", name, dict.fromkeys([*groups, *likelihood.names]))
             mask |= groups[name] if name in groups else np.array(likelihood.names) == name
     if not mask.any():
-        raise InputError(f"The model has no free parameter in {listing(names)} to compare.")
+        raise FitError(f"On these data, equal={listing(map(repr, names))} names no free parameter.")
     return mask
 
 
@@ -129,7 +129,7 @@ class Equality:
             objective,
             (weights * theta) @ self.spread / diagonal,
             metric,
-            spikes=lambda points: samples.spikes(points[:, self.slot]),
+            spikes=lambda points, members: samples.spikes(points[:, self.slot], members),
             tolerance=tolerance,
         )
         return Optimum(found.theta[:, self.slot], found.value, found.converged)

@@ -69,7 +69,7 @@ def power(
     seed, rows = draw_seed(rng), []
     for size in SIZES if individuals is None else sorted(set(np.ravel(individuals).tolist())):
         experiment = Experiment.plan(model, truths, n, size, spread)
-        pvalues = _pvalues(experiment, equal, replicates, draw_seed(stream(seed, size)))
+        pvalues = pooled_pvalues(experiment, equal, replicates, draw_seed(stream(seed, size)))
         usable, rejected = int((~np.isnan(pvalues)).sum()), int((pvalues <= level).sum())
         lower, upper = binomial_interval(rejected, usable)
         rows.append(
@@ -81,7 +81,7 @@ def power(
     return Power(curve, _needed(curve, target), target, level, tuple(experiment.lengths))
 
 
-def _pvalues(experiment: Experiment, equal: Any, replicates: int, seed: int) -> np.ndarray:
+def pooled_pvalues(experiment: Experiment, equal: Any, replicates: int, seed: int) -> np.ndarray:
     """Resampling each replicate in full would take hours. A few resamples of each, pooled, give
     the same critical value on average (the warp-speed method of Giacomini, Politis and White)."""
     design = Design.plain(experiment.individuals)

@@ -23,7 +23,7 @@ RANK = 1e-5
 
 
 class Parameters:
-    """One sample's parameters, as a restriction sees them: `a.transitions[0, 1]`, `a["step.mean"]`."""
+    """What a restriction sees of a sample: `a.transitions[0, 1]`, `a["step.mean"]`."""
 
     def __init__(self, values: dict[str, np.ndarray]) -> None:
         self._values = values
@@ -40,7 +40,8 @@ class Parameters:
 
 
 class Restriction:
-    total, guarded, tied = False, True, None
+    total, guarded = False, True
+    tied: np.ndarray | None = None
 
     def __init__(self, residual: Residual, text: str) -> None:
         self.residual, self.text = residual, text
@@ -137,6 +138,9 @@ class Restriction:
             cost = ((multiplier[members] + pull) * miss).sum(axis=1) / 2
             return value - cost, gradient - np.einsum("br,brd->bd", pull, slope)
 
+        def spikes(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+            return samples.spikes(points, active[chosen])
+
         for _ in range(15):
             slope = np.nan_to_num(scaled(found.theta[active], active)[1])
             rough = (
@@ -149,7 +153,7 @@ class Restriction:
             start = found.theta[active]
             found.put(
                 active,
-                maximise(objective, start, metric, spikes=samples.spikes, tolerance=tolerance),
+                maximise(objective, start, metric, spikes=spikes, tolerance=tolerance),
             )
             miss = scaled(found.theta[active], active)[0]
             size = np.abs(miss).max(axis=1)

@@ -40,6 +40,8 @@ class Comparison(Displayed):
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader should know about the test and the fits behind it."""
+        if len(self.fits) == 1:
+            return self.cautions + self.fits[0].notes
         shown = zip(self.names, self.fits, strict=True) if len(self.fits) <= FEW_SAMPLES else ()
         return self.cautions + tuple(
             f"Sample {name}: {x}" for name, fit in shown for x in fit.notes
@@ -98,13 +100,11 @@ class Comparison(Displayed):
     def describe(self) -> list[str | pd.DataFrame]:
         error = f" (Monte Carlo error {self.mc_error:.2g})" if self.mc_error else ""
         headline = (
-            f"Test of {self.hypothesis}: p = {self.pvalue:.3g}{error}, from {self.method}. "
+            f"Test of {self.hypothesis}: {_p(self.pvalue)}{error}, from {self.method}. "
             f"The likelihood-ratio statistic is {self.statistic:.3f} on {self.df} df"
         )
         limit = (
-            ""
-            if self.calibration == "chi2"
-            else f"; chi-square would give p = {self.chi2_pvalue:.3g}"
+            "" if self.calibration == "chi2" else f"; chi-square would give {_p(self.chi2_pvalue)}"
         )
         table = pd.DataFrame(
             {
@@ -115,3 +115,7 @@ class Comparison(Displayed):
             index=pd.Index(self.names, name="sample"),
         )
         return [f"{headline}{limit}.", table, *self.notes]
+
+
+def _p(value: float) -> str:
+    return "p < 1e-300" if value < 1e-300 else f"p = {value:.3g}"

@@ -96,8 +96,8 @@ class Samples:
         parts = [lik.curvature(x) * lik.count(units)[:, None] for lik, x, units in self.each(theta)]
         return np.hstack(parts) + 1.0
 
-    def spikes(self, theta: np.ndarray) -> np.ndarray:
-        return np.any([lik.spikes(mine) for lik, mine, _ in self.each(theta)], axis=0)
+    def spikes(self, theta: np.ndarray, members: np.ndarray) -> np.ndarray:
+        return np.any([lik.spikes(x, units[members]) for lik, x, units in self.each(theta)], axis=0)
 
     def inside(self, theta: np.ndarray) -> np.ndarray:
         return np.hstack([lik.inside(mine) for lik, mine, _ in self.each(theta)])

@@ -97,6 +97,8 @@ def simulate_test(
     if calibration == "individuals" and not design.several:
         raise InputError("calibration='individuals' needs several individuals in a sample.")
 
+    errors: list[InputError] = []
+
     def together(members: range) -> np.ndarray:
         generator = stream(seed, "replicates", members.start)
         samples = experiment.draw(len(members), generator)
@@ -109,14 +111,15 @@ def simulate_test(
     def alone(members: range) -> np.ndarray:
         generator = stream(seed, "replicate", members.start)
         samples, own = experiment.draw(1, generator), draw_seed(generator)
-        hypothesis = hypothesis_for(samples, equal)
         try:
+            hypothesis = hypothesis_for(samples, equal)
             ratio = observe(samples, hypothesis, [""] * len(samples), own).ratio
             row = _outcomes(samples, hypothesis, ratio)
             row[1] = calibrate(
                 samples, hypothesis, ratio, design, row[2, 0], calibration, draws, own
             ).pvalue
-        except InputError:  # these data happen to be constant, or to have no proper maximum
+        except InputError as error:  # these data happen to be constant, or to have no maximum
+            errors.append(error)
             return np.full((6, 1), np.nan)
         return row
 
@@ -124,6 +127,8 @@ def simulate_test(
     statistics, pvalues, chi2_pvalues, df, repaired, boundary = np.hstack(
         map_batches(work, replicates, size, "replicates")
     )
+    if len(errors) == replicates:  # no chance event, then, but a fault in the settings
+        raise errors[0]
     return Study(
         statistics,
         pvalues,
@@ -140,6 +145,6 @@ def _outcomes(samples: Samples, hypothesis: Hypothesis, ratio: Ratio) -> np.ndar
     """(6, batch): statistic, p-value, chi-square p-value, df, repaired, on a boundary."""
     df, pvalue = asymptotic(samples, hypothesis, ratio)
     boundary = samples.on_boundary(ratio.theta) | samples.on_boundary(ratio.restricted.theta)
-    rows = np.array([ratio.statistic, pvalue, pvalue, df, ratio.repaired, boundary], dtype=float)
-    rows[:3, ~ratio.converged | np.isnan(rows[0])] = np.nan
+    rows = np.array([ratio.settled, pvalue, pvalue, df, ratio.repaired, boundary], dtype=float)
+    rows[:3, np.isnan(rows[0])] = np.nan
     return rows

@@ -35,7 +35,8 @@ def select_states(
     everyone, rows = np.arange(observations.data.individuals), []
     smaller: tuple[HMMLikelihood, np.ndarray] | None = None
     for current in models:
-        likelihood, row = HMMLikelihood(current, observations), {"states": current.states}
+        likelihood = HMMLikelihood(current, observations)
+        row: dict[str, Any] = {"states": current.states, "note": ""}
         rows.append(row)
         try:
             found = likelihood.search(everyone, stream(seed, "search"))
@@ -66,7 +67,7 @@ def select_states(
         smaller = likelihood, best.theta
     columns = ["loglik", "parameters", "aic", "bic", "converged", "statistic", "pvalue", "mc_error"]
     table = pd.DataFrame(rows, columns=["states", *columns, "failed", "note"]).set_index("states")
-    return table.assign(statistic=2 * table["loglik"].diff(), note=table["note"].fillna(""))
+    return table.assign(statistic=2 * table["loglik"].diff())
 
 
 def _grow(

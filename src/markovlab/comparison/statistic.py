@@ -1,4 +1,4 @@
-"""The likelihood-ratio statistic: fit freely, fit under the hypothesis, take twice the difference."""
+"""The statistic: fit freely, fit under the hypothesis, take twice the difference."""
 
 from __future__ import annotations
 
@@ -97,6 +97,11 @@ class Ratio:
             twice = np.where(np.abs(twice) < noise, 0.0, twice)
         return np.where((twice >= 0) & np.isfinite(twice), twice, np.nan)
 
+    @property
+    def settled(self) -> np.ndarray:
+        """The statistic, with NaN also where a fit did not converge."""
+        return np.where(self.converged, self.statistic, np.nan)
+
 
 def likelihood_ratio(samples: Samples, hypothesis: Hypothesis, effort: Effort) -> Ratio:
     """Theorem 1's statistic for every member of a batch."""
@@ -106,7 +111,8 @@ def likelihood_ratio(samples: Samples, hypothesis: Hypothesis, effort: Effort) -
 
 
 def fit_freely(samples: Samples, effort: Effort) -> list[Optimum]:
-    everyone, fits = np.arange(samples.batch), []
+    everyone = np.arange(samples.batch)
+    fits: list[Optimum] = []
     for span, likelihood, units in zip(
         samples.spans, samples.likelihoods, samples.units, strict=True
     ):
@@ -203,7 +209,8 @@ def repair(samples: Samples, free: Sequence[Optimum], restricted: Optimum, effor
     for fit, (likelihood, theta, units) in zip(free, samples.each(restricted.theta), strict=True):
         if len(suspect) == 0 or likelihood.closed_form:
             continue
-        excess = likelihood.evaluate(theta[suspect], units[suspect])[0] - fit.value[suspect]
+        value = likelihood.evaluate(theta[suspect], units[suspect])[0]
+        excess = value - fit.value[suspect]
         beaten = suspect[excess > 0]
         repaired[suspect[excess > 10 * effort.tolerance]] = True
         if len(beaten):
@@ -211,6 +218,11 @@ def repair(samples: Samples, free: Sequence[Optimum], restricted: Optimum, effor
             mine = np.repeat(units[beaten], 2, axis=0)
             ends = likelihood.climb(points.reshape(len(mine), -1), mine, tolerance=effort.tolerance)
             fit.improve(beaten, ends.best_of(2))
+            # If the climb ends in a spike, its start is still the best proper point that is known.
+            reached = value[excess > 0]
+            short = reached > fit.value[beaten] + effort.tolerance
+            start = Optimum(theta[beaten], reached, np.zeros(len(beaten), dtype=bool))
+            fit.put(beaten[short], start[short])
     return Ratio(list(free), restricted, repaired, effort.tolerance)
 
 

@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 from markovlab.core.derivatives import jacobian
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.likelihood import Likelihood
+from markovlab.core.links import ANGLE, Link
 from markovlab.core.profile import EDGE, linked_quantities, profile_limits
 
 METHODS = ("auto", "wald", "profile", "individuals")
@@ -26,7 +27,6 @@ class Uncertainty:
     fixed: np.ndarray  # (q,) masks, as are the next two
     boundary: np.ndarray
     flat: np.ndarray
-    covariance: np.ndarray  # (d, d), of the working parameters
 
 
 def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray) -> Uncertainty:
@@ -56,8 +56,7 @@ def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarr
         influence / np.maximum(1 - share, 1e-12)[:, None],
         fixed=fixed,
         boundary=boundary,
-        flat=flat & ~boundary,
-        covariance=covariance,
+        flat=flat & ~boundary & ~fixed,
     )
 
 
@@ -94,32 +93,51 @@ def summarise(
         se = np.maximum(se, spread)
     limits = theory.linked[:, None] + np.outer(reach, [-1, 1])
 
+    limits[theory.boundary | theory.flat] = [-np.inf, np.inf]
     bounded = np.array([link.bounded for link in links])
-    unknown_se = theory.boundary | theory.flat
-    limits[unknown_se] = [-np.inf, np.inf]
     profiled = np.full(len(links), method == "profile")
     if method == "auto":
         profiled = theory.boundary | (bounded & (theory.se > WIDE) & (not between))
-    profiled &= ~theory.fixed
-    if profiled.any():
-        which = np.flatnonzero(profiled)
-        scale = np.where(unknown_se, 1.0, theory.se.clip(1e-12, None))
-        scale = np.where(bounded, np.minimum(scale, 1.0), scale)
-        limits[which] = profile_limits(
-            likelihood, theta, individuals, which, theory.boundary, scale[which], quantile
+    profiled &= ~theory.fixed & ~theory.flat
+    # On the side of the boundary, the limit is the boundary.
+    outward = theory.boundary[:, None] & (np.outer(theory.linked, [-1, 1]) > 0)
+    column, side = np.nonzero(profiled[:, None] & ~outward)
+    if len(column):
+        scale = np.where(theory.boundary, 1.0, theory.se.clip(1e-12, None))
+        unit = np.where(bounded, np.minimum(scale, 1.0), scale)[column] * (2 * side - 1)
+        limits[column, side] = profile_limits(
+            likelihood, theta, individuals, column, unit, quantile
         )
 
-    rows = {}
-    for q, (name, (values, link)) in enumerate(quantities.items()):
-        lower, upper = np.where(np.isinf(limits[q]), [link.low, link.high], link.inverse(limits[q]))
-        down, up = link.inverse(theory.linked[q] + 1e-4 * se[q] * np.array([-1.0, 1.0]))
-        slope = 1.0 if not bounded[q] else (up - down) / max(2e-4 * se[q], 1e-300)
-        note = "profile" if profiled[q] else "individuals" if between else "wald"
-        if unknown_se[q]:
-            note += ", on the boundary" if theory.boundary[q] else ", not identified"
-        error = np.nan if unknown_se[q] else slope * se[q]
-        rows[name] = (values[0], error, lower, upper, note)
-        if theory.fixed[q] and not unknown_se[q]:
-            rows[name] = (values[0], 0.0, values[0], values[0], "fixed")
-    table = pd.DataFrame(list(rows.values()), index=pd.Index(list(rows), name="parameter"))
-    return table.set_axis(["estimate", "se", "lower", "upper", "note"], axis=1)
+    notes = np.where(profiled, "profile", "individuals" if between else "wald")
+    rows = [
+        _row(float(values[0]), link, se[q], limits[q], str(notes[q]), theory, q)
+        for q, (values, link) in enumerate(quantities.values())
+    ]
+    index = pd.Index(list(quantities), name="parameter")
+    return pd.DataFrame(rows, index, ["estimate", "se", "lower", "upper", "note"])
+
+
+def _row(
+    estimate: float,
+    link: Link,
+    se: float,
+    limits: np.ndarray,
+    note: str,
+    theory: Uncertainty,
+    q: int,
+) -> tuple[float, float, float, float, str]:
+    """One quantity on its natural scale, from `se` and `limits` on the linked one."""
+    if theory.fixed[q]:
+        return estimate, 0.0, estimate, estimate, "fixed"
+    lower, upper = np.where(np.isinf(limits), [link.low, link.high], link.inverse(limits))
+    if link is ANGLE:
+        lower, upper = max(lower, estimate - np.pi), min(upper, estimate + np.pi)
+    if theory.flat[q]:
+        return estimate, np.nan, lower, upper, "not identified"
+    if theory.boundary[q]:
+        end = link.low if theory.linked[q] < 0 else link.high
+        estimate = end if abs(estimate - end) < 1e-6 else estimate
+        return estimate, np.nan, lower, upper, "profile, " * (note == "profile") + "on the boundary"
+    down, up = link.inverse(theory.linked[q] + np.array([-1e-4, 1e-4]))
+    return estimate, se * ((up - down) / 2e-4 if link.bounded else 1.0), lower, upper, note

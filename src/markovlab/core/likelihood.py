@@ -158,7 +158,7 @@ class Likelihood(ABC):
             lambda points, members: self.evaluate(points, units[members]),
             theta,
             metric() if metric else self.metric(theta, units),
-            spikes=self.spikes,
+            spikes=lambda points, members: self.spikes(points, units[members]),
             tolerance=tolerance,
         )
 
@@ -178,8 +178,8 @@ class Likelihood(ABC):
         converged = bool(best.converged[0])
         return Search(best.theta[0], float(best.value[0]), converged, len(ends.value), agreeing)
 
-    def spikes(self, theta: np.ndarray) -> np.ndarray:
-        """(batch,): which points lie where the likelihood rises without bound."""
+    def spikes(self, theta: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """(batch,): which points owe their likelihood to a density shrunk onto a few values."""
         return np.zeros(len(theta), dtype=bool)
 
     def explain_failure(self, theta: np.ndarray, individuals: np.ndarray) -> str:

@@ -19,12 +19,13 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 TOLERANCE = 1e-9  # the rise that the quadratic model still predicts at convergence
 LONGEST_STEP = 2.0  # in any coordinate: a longer one can land on a plateau of the log-odds
+RUNAWAY = 3 * LONGEST_STEP
 RUNNING, CONVERGED, STALLED = 0, 1, 2
 
 
 @dataclass
 class Optimum:
-    """The end of each member's climb. One that diverged has the value -inf."""
+    """The end of each member's climb. One that found a spike has the value -inf."""
 
     theta: np.ndarray  # (batch, d)
     value: np.ndarray  # (batch,)
@@ -68,13 +69,14 @@ def maximise(
     start: np.ndarray,
     metric: np.ndarray,
     *,
-    spikes: Callable[[np.ndarray], np.ndarray] | None = None,
+    spikes: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     tolerance: float = TOLERANCE,
+    steps: int | None = None,
 ) -> Optimum:
     """Climb from each row of `start`.
 
     `metric` approximates the inverse of minus the Hessian: (d, d) for all, or (batch, d, d).
-    `spikes` says which points lie where the likelihood is unbounded; a member there has diverged.
+    `spikes`, called like the objective, says which points are degenerate; a climb ends there.
     """
     x = np.array(start, dtype=float, order="C")
     batch, size = x.shape
@@ -82,7 +84,7 @@ def maximise(
     value, gradient = np.full(batch, -np.inf), np.zeros_like(x)
     step, status = np.zeros_like(x), np.zeros(batch, dtype=np.int8)
     members, trial = np.arange(batch), x.copy()
-    for iteration in range(300 + 30 * size):
+    for iteration in range(steps or 300 + 30 * size):
         if len(members) == 0:
             break
         check_interrupt()
@@ -93,10 +95,10 @@ def maximise(
             x, value, gradient, metric, step, status, tolerance,
         )  # fmt: skip
         if spikes and iteration % 4 == 3:
-            sound = ~spikes(x[members])
+            sound = ~spikes(x[members], members)
             members, trial = members[sound], trial[sound]
     if spikes:
-        value[spikes(x)] = -np.inf
+        value[spikes(x, np.arange(batch))] = -np.inf
     return Optimum(x, value, (status == CONVERGED) & (value > -np.inf))
 
 
@@ -186,14 +188,26 @@ def _update(
 def _aim(metric: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> float:
     """Set member b's next step, and return the rise that the full step would give."""
     size = step.shape[1]
-    predicted, longest = 0.0, LONGEST_STEP
-    for i in range(size):
-        total = 0.0
-        for j in range(size):
-            total += metric[b, i, j] * gradient[b, j]
-        step[b, i] = total
-        predicted += 0.5 * total * gradient[b, i]
-        longest = max(longest, abs(total))
+    predicted = longest = 0.0
+    for attempt in range(2):
+        predicted, longest = 0.0, LONGEST_STEP
+        for i in range(size):
+            total = 0.0
+            for j in range(size):
+                total += metric[b, i, j] * gradient[b, j]
+            step[b, i] = total
+            predicted += 0.5 * total * gradient[b, i]
+            longest = max(longest, abs(total))
+        if attempt or longest <= RUNAWAY:
+            break
+        # Rein in the runaway coordinates alone. Otherwise a log-odds on its way to infinity
+        # takes the whole of every step, and the others stand still.
+        for i in range(size):
+            if abs(step[b, i]) > RUNAWAY:
+                factor = np.sqrt(RUNAWAY / abs(step[b, i]))
+                for j in range(size):
+                    metric[b, i, j] *= factor
+                    metric[b, j, i] *= factor
     # Rounding can cost a nearly singular metric its sign; the step must still go uphill.
     scale = LONGEST_STEP / longest if predicted >= 0 else -LONGEST_STEP / longest
     for i in range(size):

@@ -12,9 +12,11 @@ from markovlab.core.likelihood import Likelihood
 from markovlab.core.optimiser import Optimum, maximise
 
 STIFFNESS = 20.0  # of the pull, relative to the curvature of the profile
-ROUNDS = 40
-EDGE = 20.0  # log-odds from which the search leaves a boundary
-ENDLESS = 60.0  # standard errors, or log-odds: a profile still high this far out never falls
+ROUNDS = 24
+STEPS = 80  # of each climb; the next round goes on from where it stopped
+EDGE = 18.0  # log-odds that count as the boundary itself
+ENDLESS = 15.0  # standard errors, or log-odds: a profile still high this far out never falls
+SHORT = 20_000  # observations, up to which each climb also starts from off the boundary
 
 
 def linked_quantities(likelihood: Likelihood, theta: np.ndarray) -> np.ndarray:
@@ -27,64 +29,76 @@ def profile_limits(
     likelihood: Likelihood,
     theta: np.ndarray,
     individuals: np.ndarray,
-    which: np.ndarray,
-    extreme: np.ndarray,
-    scale: np.ndarray,
+    column: np.ndarray,
+    unit: np.ndarray,
     quantile: float,
 ) -> np.ndarray:
-    """(len(which), 2) on the linked scale: where twice the fall in the profile is quantile**2."""
-    count = 2 * len(which)
-    column, unit = np.repeat(which, 2), np.repeat(scale, 2) * np.tile([-1.0, 1.0], len(which))
-    units = np.tile(individuals, (count, 1))
-    top = likelihood.evaluate(theta[None], units[:1])[0][0]
-    centre = linked_quantities(likelihood, theta[None])[0, column]
-    bounded = np.array([link.bounded for _, link in likelihood.quantities(theta[None]).values()])
-    centre = np.where(bounded[column] & extreme[column], centre.clip(-EDGE, EDGE), centre)
-    information = positive(likelihood.information(theta[None], units[:1])[0], 0.25)
+    """Where twice the fall in the profile is quantile**2, on the linked scale, for each pair of a
+    quantity's `column` and a `unit`: a rough standard error, with the sign of the way to go."""
+    count, units = len(column), individuals[None]
+    top = likelihood.evaluate(theta[None], units)[0][0]
+    # Far out on a boundary a probability has no slope left to pull on.
+    inside = likelihood.inside(theta[None])
+    origin = inside + np.clip(theta - inside, 5 - EDGE, EDGE - 5)
+    centre = linked_quantities(likelihood, origin)[0, column]
+    # From a boundary, the way to the other end is longer by the distance to the middle.
+    endless_at = ENDLESS + np.clip(-centre * np.sign(unit), 0, EDGE)
+    information = positive(likelihood.information(origin, units)[0], 0.25)
 
-    def distance(points: np.ndarray, members: np.ndarray) -> np.ndarray:
-        members = np.repeat(members, len(points) // len(members))
-        values = linked_quantities(likelihood, points)[np.arange(len(points)), column[members]]
-        return ((values - centre[members]) / unit[members])[:, None]
+    def distance(points: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        limits = np.repeat(limits, len(points) // len(limits))
+        values = linked_quantities(likelihood, points)[np.arange(len(points)), column[limits]]
+        return ((values - centre[limits]) / unit[limits])[:, None]
 
-    def pull(start: np.ndarray, active: np.ndarray, target: np.ndarray) -> Optimum:
+    def pull(start: np.ndarray, limits: np.ndarray) -> Optimum:
         def objective(points: np.ndarray, k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            value, gradient = likelihood.evaluate(points, units[active[k]])
-            miss = distance(points, active[k]) - target[k, None]
-            slope = jacobian(lambda shifted: distance(shifted, active[k]), points)[:, 0]
+            value, gradient = likelihood.evaluate(points, units.repeat(len(k), axis=0))
+            miss = distance(points, limits[k]) - target[limits[k], None]
+            slope = jacobian(lambda shifted: distance(shifted, limits[k]), points)[:, 0]
             return value - STIFFNESS / 2 * miss[:, 0] ** 2, gradient - STIFFNESS * miss * slope
 
-        slope = jacobian(lambda shifted: distance(shifted, active), start)
-        metric = np.linalg.inv(information + STIFFNESS * slope * slope.swapaxes(1, 2))
-        return maximise(objective, start, metric, spikes=likelihood.spikes, tolerance=1e-7)
+        slope = jacobian(lambda shifted: distance(shifted, limits), start)
+        return maximise(
+            objective,
+            start,
+            np.linalg.inv(information + STIFFNESS * slope * slope.swapaxes(1, 2)),
+            spikes=lambda points, _: likelihood.spikes(points, units),
+            tolerance=1e-6,
+            steps=STEPS,
+        )
 
     # Each row holds a target and the root of twice the fall there: the last inside, and outside.
     inner, outer = np.zeros((count, 2)), np.full((count, 2), np.inf)
-    points, limit = np.tile(theta, (count, 1)), np.full(count, np.inf)
+    points, limit = origin.repeat(count, axis=0), np.full(count, np.inf)
     active, target = np.arange(count), np.full(count, quantile)
+    twice = 2 if likelihood.count(individuals) <= SHORT else 1
     for lap in range(ROUNDS):
-        ends = pull(likelihood.inside(points[active]), active, target[active])
-        value = likelihood.evaluate(ends.theta, units[active])[0]
+        starts = np.stack([points[active], likelihood.inside(points[active])][:twice], axis=1)
+        ends = pull(starts.reshape(-1, len(theta)), active.repeat(twice)).best_of(twice)
+        value = likelihood.evaluate(ends.theta, units.repeat(len(active), axis=0))[0]
         root = np.sqrt(2 * np.maximum(top - np.where(np.isfinite(ends.value), value, top), 0))
         within = root < quantile
         reached = np.column_stack([target[active], root])
         inner[active[within]], outer[active[~within]] = reached[within], reached[~within]
         points[active[within]] = ends.theta[within]
         limit[active] = distance(ends.theta, active)[:, 0]
-        endless = within & (target[active] >= ENDLESS) & np.isinf(outer[active, 0])
+        endless = within & (target[active] >= endless_at[active]) & np.isinf(outer[active, 0])
         limit[active[endless]] = np.inf
-        active = active[(np.abs(root - quantile) > 1e-3) & ~endless]
+        closed = outer[active, 0] - inner[active, 0] < 1e-3
+        active = active[(np.abs(root - quantile) > 1e-3) & ~endless & ~closed]
         if len(active) == 0:
             break
-        target[active] = _next_target(inner[active], outer[active], quantile, lap % 3 == 2)
-    return (centre + unit * limit).reshape(-1, 2)
+        aim = _next_target(inner[active], outer[active], quantile, halve=lap % 3 == 2)
+        target[active] = np.minimum(aim, endless_at[active])
+    return centre + unit * np.where(limit > endless_at - 1, np.inf, limit)
 
 
 def _next_target(inner: np.ndarray, outer: np.ndarray, quantile: float, halve: bool) -> np.ndarray:
     """Interpolate once the limit is bracketed; until then, extrapolate a little past it."""
     with np.errstate(invalid="ignore", divide="ignore"):
         fraction = np.clip((quantile - inner[:, 1]) / (outer[:, 1] - inner[:, 1]), 0.05, 0.95)
-        fraction = 0.5 if halve else fraction  # a sharply curved profile defeats interpolation
+        if halve:  # a sharply curved profile defeats interpolation
+            fraction = np.full(len(inner), 0.5)
         between = inner[:, 0] + fraction * (outer[:, 0] - inner[:, 0])
         beyond = inner[:, 0] * np.minimum(1.02 * quantile / inner[:, 1], 2.0)
     return np.where(np.isfinite(outer[:, 0]), between, beyond)

@@ -23,7 +23,8 @@ def map_batches(work: Callable[[range], T], total: int, size: int, label: str) -
     if count < 2 or hasattr(_within, "stop"):
         return [work(part) for part in parts]
     stop = threading.Event()
-    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS, initializer=_enter, initargs=[stop]) as pool:
+    threads = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    with ThreadPoolExecutor(threads, initializer=_enter, initargs=(stop,)) as pool:
         try:
             return list(_watch(zip(parts, pool.map(work, parts), strict=True), total, label))
         finally:

@@ -11,6 +11,9 @@ from markovlab.core.errors import InputError
 from markovlab.core.links import ANGLE, LOCATION, wrap
 from markovlab.hmm.families.base import Family, Frame, Parameter, Values
 
+ALIKE = 0.05  # the divergence of two states whose means are about a fifth of an sd apart
+NARROW = 0.05  # of the widest state's width
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -56,6 +59,11 @@ class Emissions:
         # States with values of their own keep their numbers; otherwise numbers are arbitrary.
         alike = (self.fixed == self.fixed[:, :1]).all(axis=1) | self.free.all(axis=1)
         self.exchangeable = bool(alike.all())
+        # A family's second parameter sets its width; a state that the user made narrow is no spike.
+        self.can_shrink = np.zeros((len(streams), states, 1), dtype=bool)
+        for row, (s, parameter) in enumerate(self.rows):
+            if parameter in streams[s].family.parameters[1:2] and not streams[s].family.discrete:
+                self.can_shrink[s, :, 0] = self.free[row]
         self.angles = np.array([parameter.link is ANGLE for _, parameter in self.rows])
 
     def _place(self, row: int, stream: Stream, parameter: Parameter, first_slot: int) -> None:
@@ -131,29 +139,33 @@ class Emissions:
                 bounds[:, slots] = parameter.link.forward(np.array(parameter.interior))[:, None]
         return bounds
 
-    def spikes(self, theta: np.ndarray) -> np.ndarray:
-        """(streams, states, batch): which states have shrunk onto a single value."""
-        found = np.zeros((len(self.streams), self.states, len(theta)), dtype=bool)
+    def narrowness(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(streams, states, batch) each: states of almost no width, and far narrower than others."""
+        collapsed, narrow = np.zeros((2, len(self.streams), self.states, len(theta)), dtype=bool)
+        if not self.can_shrink.any():
+            return collapsed, narrow
         for s, (stream, values) in enumerate(zip(self.streams, self.values(theta), strict=True)):
             if (extent := stream.family.extent(**values)) is not None:
                 place, width = extent
                 frame, least = stream.frame, stream.family.narrowest
                 if place is not None:
                     least = least * np.maximum(frame.scale, np.abs(place - frame.centre))
-                # A state that the user made narrow is not a spike.
-                widths = [row for row, (t, _) in enumerate(self.rows) if t == s][1:2]
-                found[s] = (width < least) & self.free[widths].all(axis=0)[:, None]
-        return found
+                collapsed[s], narrow[s] = width < least, width < NARROW * width.max(axis=0)
+        return collapsed & self.can_shrink, narrow & self.can_shrink
 
     def distances(self, theta: np.ndarray, other: np.ndarray) -> np.ndarray:
         """(states, states, batch): how unlike state i of `other` and state j of theta are.
 
-        Squared differences weighted by information: about the symmetric Kullback-Leibler divergence.
+        Squared gaps weighted by information: about the symmetric Kullback-Leibler divergence.
         """
         mine, theirs = self.information(self.values(theta)), self.information(self.values(other))
         gaps = self.table(theta)[:, None] - self.table(other)[:, :, None]
         gaps[self.angles] = 2 * np.sin(gaps[self.angles] / 2)
         return (gaps**2 * (mine[:, None] + theirs[:, :, None])).sum(axis=0) / 2
+
+    def coinciding(self, theta: np.ndarray) -> np.ndarray:
+        """(pairs, 2): the states of one theta whose laws are almost the same."""
+        return np.argwhere(np.triu(self.distances(theta[None], theta[None])[..., 0] < ALIKE, 1))
 
     def ranking(self) -> tuple[int, str] | None:
         """The stream and parameter by which states are put in order, if their order is free."""

@@ -143,7 +143,7 @@ class HMMFit(Displayed):
         return self.estimate.state_table(self.data)
 
     def time_budget(self) -> pd.DataFrame:
-        """For each individual and state: the `share` of time, the `bouts` and their mean `dwell`."""
+        """By individual and state: the `share` of time, the `bouts` and their mean `dwell`."""
         return self.estimate.time_budget(self.data)
 
     def residuals(self, rng: Seed = 0) -> pd.DataFrame:

@@ -130,7 +130,7 @@ class Inference:
             return density, np.log(matrices), np.log(initial), bounds
 
     def _possible(self, joint: np.ndarray) -> np.ndarray:
-        impossible = np.isneginf(joint).all(axis=1)
+        impossible = joint.max(axis=1) == -np.inf
         if impossible.any():
             raise InputError(
                 f"The law cannot produce the data: see {self.data.locate(impossible)}."

@@ -32,8 +32,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, FLOATS)
 
 
-@intrinsic
-def as_lanes(typing: Any, array: Any) -> Any:
+def _view(typing: Any, array: Any) -> Any:
     """View a C-ordered float array (..., WIDTH) as an array (...) of lanes."""
     kind = types.Array(LANES, array.ndim - 1, "C", aligned=False)
 
@@ -52,6 +51,9 @@ def as_lanes(typing: Any, array: Any) -> Any:
         return view._getvalue()
 
     return kind(array), generate
+
+
+as_lanes: Any = intrinsic(_view)
 
 
 def _lanewise(build: Callable[..., Any]) -> Any:

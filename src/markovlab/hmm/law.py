@@ -112,7 +112,7 @@ class HMMLaw(Displayed):
         return self.given(data).state_table()
 
     def time_budget(self, data: Any) -> pd.DataFrame:
-        """For each individual and state: the `share` of time, the `bouts` and their mean `dwell`."""
+        """By individual and state: the `share` of time, the `bouts` and their mean `dwell`."""
         return self.given(data).time_budget()
 
     def residuals(self, data: Any, rng: Seed = 0) -> pd.DataFrame:
@@ -121,7 +121,14 @@ class HMMLaw(Displayed):
 
     def describe(self) -> list[str | pd.DataFrame]:
         table = self.emissions.assign(stationary=self.stationary, dwell=self.dwell_times)
-        moves = pd.DataFrame(self.transitions, table.index, [f"to {i}" for i in table.index])
+        # An estimate on the boundary stops a little short of it.
+        shares = [
+            s.prefix + p.name for s in self.streams for p in s.family.reported() if p.link.high == 1
+        ]
+        table[shares] = table[shares].round(7)
+        moves = pd.DataFrame(
+            self.transitions.round(7), table.index, [f"to {i}" for i in table.index]
+        )
         return [repr(self.model), table.join(moves)]
 
     # For the rest of the library.

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovlab.core.data import Data, ranges
-from markovlab.core.errors import InputError
+from markovlab.core.errors import FitError, InputError
 from markovlab.core.likelihood import Likelihood, Search
 from markovlab.core.links import POSITIVE, PROBABILITY, REAL, Link, wrap
+from markovlab.core.optimiser import Optimum
 from markovlab.core.stationary import stationary_laws
 from markovlab.hmm import labelling, search, starts
 from markovlab.hmm.emissions import Emissions, Stream
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 2**21  # of log-densities held at once, unless one member alone has more
 INSIDE = 5.0  # log-odds from which a climb still feels the gradient
+FEWEST = 4.0  # any sample has this many values close together by chance
 EDGE = 1e-3  # an estimate with less information than this has run to its boundary
 
 
@@ -78,6 +80,15 @@ class HMMLikelihood(Likelihood):
             return super().search(individuals, rng, starts)
         return search.until_settled(self, individuals, rng)
 
+    def choose(self, ends: Optimum, individuals: np.ndarray) -> Search:
+        found = super().choose(ends, individuals)
+        # Where most starts find spikes, what is left can be a fit with a state to spare.
+        if np.isinf(ends.value).mean() > 0.5:
+            held = self.transitions.stationary(found.theta[None]) * self.count(individuals)
+            if len(self.emissions.coinciding(found.theta)) or held.min() < 0.5:
+                raise FitError(self.explain_failure(ends.theta, individuals))
+        return found
+
     def curvature(self, theta: np.ndarray) -> np.ndarray:
         layout = self.transitions
         moves = layout.matrices(theta)[layout.origin, layout.target].T
@@ -98,10 +109,25 @@ class HMMLikelihood(Likelihood):
         # A state that is always left, for several others: no one of those moves is extreme.
         staying = np.diagonal(layout.matrices(theta))[:, layout.origin]
         edge[:, : layout.moves] |= staying * count < EDGE
+        # The same for the level that a categorical family's log-odds are taken against.
+        for stream, values in zip(
+            self.emissions.streams, self.emissions.values(theta), strict=True
+        ):
+            for implied in set(stream.family.reported()) - set(stream.family.parameters):
+                never = (values[implied.name].T * count < EDGE)[:, None]
+                mine = [self.emissions.streams[s] is stream for s, _ in self.emissions.rows]
+                edge[:, self.emissions.slot[mine]] |= never
         return edge
 
-    def spikes(self, theta: np.ndarray) -> np.ndarray:
-        return self.emissions.spikes(theta).any(axis=(0, 1))
+    def spikes(self, theta: np.ndarray, units: np.ndarray) -> np.ndarray:
+        return self.spiked_states(theta, units).max(axis=(0, 1))
+
+    def spiked_states(self, theta: np.ndarray, units: np.ndarray) -> np.ndarray:
+        """(streams, states, batch): states shrunk onto tied values, or onto a few close ones."""
+        collapsed, narrow = self.emissions.narrowness(theta)
+        if narrow.any():
+            collapsed |= narrow & (self.transitions.stationary(theta) * self.count(units) < FEWEST)
+        return collapsed
 
     def explain_failure(self, theta: np.ndarray, individuals: np.ndarray) -> str:
         return search.explain_spikes(self, theta, individuals)
@@ -179,7 +205,7 @@ class HMMLikelihood(Likelihood):
         leaving = (matrices * (1 - np.eye(self.states))[..., None]).sum(axis=1)
         found = {
             "transitions": matrices,
-            "stationary": stationary_laws(np.ascontiguousarray(matrices.transpose(2, 0, 1))).T,
+            "stationary": self.transitions.stationary(theta),
             "dwell_times": 1 / np.maximum(leaving, 1e-300),
         }
         if design := self.transitions.design:

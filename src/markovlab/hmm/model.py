@@ -123,7 +123,7 @@ class HMM:
         found = as_data(data, list(dict.fromkeys([*columns, *self.covariates])))
         if found.rows * self.states > MOST_CELLS:
             raise LimitError(
-                f"{found.rows:,} rows times {self.states} states is past the limit of {MOST_CELLS:,}."
+                f"{found.rows:,} rows by {self.states} states is past the limit, {MOST_CELLS:,}."
             )
         return found
 

@@ -8,36 +8,37 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovlab.core.errors import InputError, listing
-from markovlab.core.intervals import FLAT
+from markovlab.core.intervals import uncertainty
 
 if TYPE_CHECKING:
     from markovlab.hmm.fit import HMMFit
 
 FEW = 5.0  # expected observations in a state
-ALIKE = 0.05  # divergence between two states' laws: means about a fifth of an sd apart
+DERIVED = ("stationary[", "dwell[")
 
 
 def notes_on(fit: HMMFit) -> Iterator[str]:
-    likelihood, theta, units = fit.likelihood, fit.theta[None], fit.individuals[None]
+    likelihood = fit.likelihood
     if not fit.converged:
         yield "The optimiser did not converge: these values may not be a maximum."
     if fit.starts > 1 and fit.starts_agreeing == 1:
         yield f"Only one of {fit.starts} starts reached this maximum, so a higher one may exist."
     if fit.model.states > 1:
         yield from _states(fit)
-    edge = likelihood.on_boundary(theta, units)[0]
-    if edge.any():
+    theory = uncertainty(likelihood, fit.theta, fit.individuals)
+    names = np.array(list(likelihood.quantities(fit.theta[None])))
+    primary = np.isin(names, [name for name in names if not name.startswith(DERIVED)])
+
+    def named(mask: np.ndarray) -> str:
+        return listing(names[mask & primary if (mask & primary).any() else mask], 8)
+
+    if theory.boundary.any():
         yield (
-            f"The estimate of {listing(np.array(likelihood.names)[edge], 8)} is on the boundary, "
-            "where standard errors and chi-square tests do not hold."
+            f"The estimate of {named(theory.boundary)} is on the boundary, where standard errors "
+            "and chi-square tests do not hold."
         )
-    values, vectors = np.linalg.eigh(fit.information.to_numpy()[~edge][:, ~edge])
-    loose = (np.abs(vectors[:, values < FLAT]) > 0.1).any(axis=1)
-    if loose.any():
-        yield (
-            "The information is singular: the data do not identify "
-            f"{listing(np.array(likelihood.names)[~edge][loose], 8)}."
-        )
+    if theory.flat.any():
+        yield f"The information is singular: the data do not identify {named(theory.flat)}."
 
 
 def _states(fit: HMMFit) -> Iterator[str]:
@@ -45,8 +46,7 @@ def _states(fit: HMMFit) -> Iterator[str]:
     held = inference.posterior()[inference.observations.seen].sum(axis=0)
     for state in np.flatnonzero(held < FEW):
         yield f"State {state + 1} is almost empty: it holds about {held[state]:.1f} observations."
-    distances = fit.likelihood.emissions.distances(fit.theta[None], fit.theta[None])[..., 0]
-    alike = np.argwhere(np.triu(distances < ALIKE, 1)) + 1
+    alike = fit.likelihood.emissions.coinciding(fit.theta) + 1
     for i, j in alike:
         yield f"States {i} and {j} coincide: their laws are almost the same."
     if len(alike) == 0 and (held >= FEW).all() and _fewer_suffice(fit):

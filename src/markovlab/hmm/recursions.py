@@ -7,7 +7,7 @@ A stretch starts one step before its first row, from the law `entry`. For the st
 that is the stationary law, which the first transition leaves as it is.
 """
 
-# numba's cache watches this file only, so it records the lanes.py it was built on: 435022d99413
+# numba's cache watches this file only, so it records the lanes.py it was built on: 0308df7b91f1
 
 from typing import Any
 
@@ -173,7 +173,7 @@ def sweep(
     posterior: np.ndarray,  # (states, slots) to fill with smoothed laws, or empty
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Log-likelihoods (tasks,), and by member the derivatives by `natural` and by the log-odds."""
-    statistics, states, members = natural.shape
+    statistics, states, _ = natural.shape
     columns, tasks = len(rows) - statistics, len(stretches)
     longest = stretches[order[0], 1] if tasks else 0
     loglik = np.empty(tasks)

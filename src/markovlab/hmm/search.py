@@ -13,6 +13,7 @@ from markovlab.core.errors import InputError
 from markovlab.core.likelihood import SAME_OPTIMUM, Search
 from markovlab.core.links import wrap
 from markovlab.core.optimiser import TOLERANCE, Optimum
+from markovlab.hmm.families.circular import Circular
 from markovlab.hmm.starts import variations
 
 if TYPE_CHECKING:
@@ -132,7 +133,7 @@ def _excerpt(likelihood: HMMLikelihood, individuals: np.ndarray) -> HMMLikelihoo
 
 def explain_spikes(likelihood: HMMLikelihood, theta: np.ndarray, individuals: np.ndarray) -> str:
     """Name the value onto which a state shrank, when no start found anything else."""
-    spikes = np.argwhere(likelihood.emissions.spikes(theta))
+    spikes = np.argwhere(likelihood.spiked_states(theta, individuals[None]))
     if len(spikes) == 0:
         return "The likelihood is zero, or cannot be computed, at every start."
     s, state, member = spikes[0]
@@ -142,11 +143,14 @@ def explain_spikes(likelihood: HMMLikelihood, theta: np.ndarray, individuals: np
     values = {name: x[state, member] for name, x in likelihood.emissions.values(theta)[s].items()}
     with np.errstate(all="ignore"):
         value = y[np.nanargmax(stream.family.logpdf(y, **values))]
-    gaps = wrap(y - value) if hasattr(stream.family, "degrees") else y - value
+    gaps = wrap(y - value) if isinstance(stream.family, Circular) else y - value
     ties = int((np.abs(gaps) <= stream.family.narrowest * stream.frame.scale).sum())
-    shown = f"{stream.family.decode(value):.10g}" + (f" of {stream.column!r}" * bool(stream.prefix))
+    shown = f"{stream.family.decode(value):.10g}" + f" of {stream.column!r}" * bool(stream.prefix)
+    if ties > 1:
+        cause = f"the tied value {shown}, which occurs {ties} times"
+    else:
+        cause = f"the value {shown} and holds almost no other observation"
     return (
-        f"The likelihood has no proper maximum: from every start, a state shrinks onto the "
-        f"{f'tied value {shown}, which occurs {ties} times' if ties > 1 else f'value {shown}'}. "
+        f"The likelihood has no proper maximum: a state shrinks onto {cause}. "
         "Use fewer states, share or fix the spread, or treat that value as missing."
     )

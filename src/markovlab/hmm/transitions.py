@@ -11,6 +11,7 @@ import pandas as pd
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing
 from markovlab.core.links import FAR
+from markovlab.core.stationary import stationary_laws
 
 
 def variables(formula: str) -> tuple[str, ...]:
@@ -138,6 +139,10 @@ class Transitions:
     def matrices(self, theta: np.ndarray) -> np.ndarray:
         """(states, states, batch), at the mean of the covariates."""
         return softmax(self.effects(theta)[:, :, 0])
+
+    def stationary(self, theta: np.ndarray) -> np.ndarray:
+        """(states, batch)."""
+        return stationary_laws(np.ascontiguousarray(self.matrices(theta).transpose(2, 0, 1))).T
 
 
 def softmax(odds: np.ndarray) -> np.ndarray:

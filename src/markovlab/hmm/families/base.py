@@ -165,8 +165,8 @@ class Family:
         return self
 
     def frame(self, y: Array) -> Frame:
-        low, centre, high = np.quantile(y, [0.16, 0.5, 0.84])
-        return Frame(centre, (high - low) / 2 or y.std() or 1.0)
+        low, centre, high = np.quantile(y, [0.025, 0.5, 0.975])
+        return Frame(centre, (high - low) / 4 or y.std() or 1.0)
 
     def keys(self, y: Array, frame: Frame, rng: np.random.Generator) -> list[Array]:
         """Functions of the data whose high and low values might belong to different states."""

@@ -50,7 +50,7 @@ class Bernoulli(Family):
 
 
 class Categorical(Family):
-    """Labels or codes, with a probability `p_<level>` for each of `levels` (default: those seen)."""
+    """Labels or codes, with a probability `p_<level>` for each level (by default, those seen)."""
 
     discrete = exponential = True
 

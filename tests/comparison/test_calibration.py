@@ -1,0 +1,182 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
+from numba import config
+from scipy import stats
+
+import markovlab as ml
+from markovlab.comparison.pairs import adjusted
+
+CLEAR = gaussian(mean=(0, 4))
+
+
+def table(series, ids, **columns):
+    parts = [pd.DataFrame({"y": y, "id": i}) for y, i in zip(series, ids, strict=True)]
+    for name, values in columns.items():
+        parts = [part.assign(**{name: value}) for part, value in zip(parts, values, strict=True)]
+    return pd.concat(parts, ignore_index=True)
+
+
+def test_auto_chooses_by_the_design_and_says_so():
+    short, long = group(CLEAR, 2, 100, 0), group(CLEAR, 2, 3000, 0)
+    tests = [
+        ml.compare(GAUSSIAN, *short, draws=99),
+        ml.compare(GAUSSIAN, *long),
+        ml.compare(GAUSSIAN, long, short[0]),
+    ]
+    assert [test.calibration for test in tests] == ["bootstrap", "chi2", "individuals"]
+    assert tests[0].mc_error == pytest.approx(np.sqrt(tests[0].pvalue * (1 - tests[0].pvalue) / 99))
+    assert all(
+        test.chi2_pvalue == pytest.approx(stats.chi2.sf(test.statistic, 4)) for test in tests
+    )
+    assert "too small" in " ".join(ml.compare(GAUSSIAN, long, short, calibration="chi2").notes)
+
+
+def test_results_do_not_depend_on_the_threads(monkeypatch):
+    a, b = group(larva(), 2, 500, 0)
+    found = []
+    for threads in (1, 3):
+        monkeypatch.setattr(config, "NUMBA_NUM_THREADS", threads)
+        study = ml.simulate_test(LARVA, larva(), larva(), n=500, replicates=1200)
+        found.append(np.r_[ml.compare(LARVA, a, b, draws=299).null, study.statistics])
+    assert np.array_equal(*found)
+
+
+def test_bootstrap_data_keep_the_lengths_and_the_gaps():
+    series = [larva().simulate(n, rng=n) for n in (50, 80)]
+    series[1][10:30] = np.nan
+    likelihood = LARVA.bind(LARVA.read(series))
+    theta = np.tile(likelihood.working(larva()), (3, 1))
+    drawn = likelihood.simulate(theta, np.array([1, 0, 1]), np.random.default_rng(0))
+    gaps = np.isnan(np.r_[series[1], series[0], series[1]])
+    assert np.array_equal(np.isnan(drawn.columns["value"]), gaps)
+    assert drawn.bounds.tolist() == [0, 80, 130, 210]
+
+
+def test_the_bootstrap_null_is_that_of_fully_searched_fits():
+    a, b = group(larva(), 2, 100, 1)
+    test = ml.compare(LARVA, a, b)
+    draws = group(test.restricted[0], 300, 100, 2)
+    slow = [
+        ml.compare(LARVA, *draws[k : k + 2], calibration="chi2").statistic for k in range(0, 300, 2)
+    ]
+    assert stats.ks_2samp(test.null, slow, nan_policy="omit").pvalue > 0.01
+
+
+def test_few_individuals_are_enumerated():
+    herd = group(CLEAR, 3, 80, 0) + group(gaussian(mean=(0, 4.3)), 3, 80, 1)
+    test = ml.compare(GAUSSIAN, herd[:3], herd[3:])
+    pooled, every = GAUSSIAN.fit(herd).loglik, []
+    for chosen in combinations(range(6), 3):
+        halves = [[herd[k] for k in range(6) if (k in chosen) == side] for side in (True, False)]
+        every.append(2 * (sum(GAUSSIAN.fit(half).loglik for half in halves) - pooled))
+    np.testing.assert_allclose(np.sort(test.null), np.sort(every), atol=1e-4)
+    assert (test.pvalue, test.mc_error) == (np.mean(np.array(every) > every[0] - 1e-6), 0)
+
+
+@pytest.mark.parametrize("equal", ["all", "transitions"])
+def test_two_animals_against_two(equal):
+    a, b = group(gaussian(0.1, 0.1), 2, 300, 0), group(gaussian(0.7, 0.7), 2, 300, 1)
+    test = ml.compare(GAUSSIAN, a, b, equal=equal)
+    assert test.pvalue == pytest.approx(1 / 3)
+    assert "no p-value below 1/3 is possible" in " ".join(test.notes)
+
+
+@pytest.mark.parametrize(
+    ("equal", "other", "sizes", "spread"),
+    [
+        ("all", CLEAR, (4, 8), 0.4),
+        ("transitions", gaussian(mean=(1, 3.5)), (5, 12), (0.6, 0.3)),
+    ],
+)
+def test_groups_of_differing_animals_hold_the_level_where_chi_square_fails(
+    equal, other, sizes, spread
+):
+    study = ml.simulate_test(
+        GAUSSIAN, CLEAR, other, n=60, individuals=sizes, spread=spread, equal=equal,
+        calibration="auto", replicates=150, draws=39,
+    )  # fmt: skip
+    assert_rate(study.pvalues <= 0.2, 0.2)
+    assert np.mean(study.chi2_pvalues <= 0.2) > 0.4
+
+
+@pytest.mark.parametrize("equal", ["all", "mean"])
+def test_repeated_ids_are_pairs_and_pairing_finds_what_they_hide(equal):
+    rng = np.random.default_rng(0)
+    own = rng.normal(0, 1, 8)
+    before, after = (
+        table([gaussian(mean=(x + s, x + s + 8)).simulate(150, rng) for x in own], "abcdefgh")
+        for s in (0, 0.4)
+    )
+    paired = ml.compare(GAUSSIAN, before, after, equal=equal)
+    apart = ml.compare(GAUSSIAN, before, after, equal=equal, paired=False)
+    assert paired.pvalue < 0.02 and apart.pvalue > 0.1
+    assert "taken as the same animal" in paired.notes[0]
+    widths = [test.differences().eval("upper - lower")["mean[1]"] for test in (paired, apart)]
+    assert widths[0] < widths[1] / 2
+    with pytest.raises(ml.InputError, match="not every sample holds h"):
+        ml.compare(GAUSSIAN, before, after[after["id"] != "h"], paired=True)
+
+
+@pytest.mark.parametrize("equal", ["all", "mean"])
+def test_blocks_remove_a_confounded_day(equal):
+    rng = np.random.default_rng(1)
+    days = [0] * 9 + [1] * 3, [0] * 3 + [1] * 9
+    a, b = (
+        table([gaussian(mean=(d, d + 6)).simulate(100, rng) for d in day], ids, block=day)
+        for day, ids in zip(days, (range(12), range(12, 24)), strict=True)
+    )
+    blind = ml.compare(GAUSSIAN, a.drop(columns="block"), b.drop(columns="block"), equal=equal)
+    assert blind.pvalue < 0.05
+    assert ml.compare(GAUSSIAN, a, b, equal=equal).pvalue > 0.1
+
+
+def test_dishes_within_groups_are_the_units():
+    a = table(group(CLEAR, 6, 80, 0), range(6), block="aaabbb")
+    b = table(group(gaussian(mean=(1, 5)), 6, 80, 1), range(6, 12), block="cccddd")
+    test = ml.compare(GAUSSIAN, a, b)
+    assert test.pvalue == pytest.approx(1 / 3) and "whole blocks are the units" in test.notes[0]
+
+
+def test_an_individual_with_no_observation_is_left_out_and_named():
+    a, b = dict(zip("abcd", group(CLEAR, 4, 80, 0), strict=True)), group(CLEAR, 4, 80, 1)
+    test = ml.compare(GAUSSIAN, a | {"lost": [np.nan] * 80}, b)
+    assert test.pvalue == ml.compare(GAUSSIAN, a, b).pvalue
+    assert "with no observation: lost" in test.notes[0]
+
+
+def test_individuals_within_a_group():
+    alike = group(CLEAR, 5, 100, 0)
+    assert ml.compare_individuals(GAUSSIAN, alike, draws=99).pvalue > 0.05
+    test = ml.compare_individuals(
+        GAUSSIAN, [*alike, gaussian(mean=(1, 5)).simulate(100, 1)], draws=99
+    )
+    assert (test.df, test.pvalue) == (20, 0.01)
+
+
+def test_adding_a_sample_changes_no_other_pair():
+    samples = dict(zip("abc", group(CLEAR, 3, 80, 0), strict=True))
+    few = ml.compare_pairs(GAUSSIAN, samples, draws=99)
+    spiky = np.where(np.arange(80) % 20 < 15, 1.0, CLEAR.simulate(80, rng=1))
+    more = ml.compare_pairs(GAUSSIAN, {"z": spiky} | samples, draws=99)
+    assert few["pvalue"].tolist() == more["pvalue"][3:].tolist()
+    failing = ml.compare_pairs(ml.HMM(2, ml.Normal()), {"z": spiky} | samples, calibration="chi2")
+    assert failing["pvalue"].isna().tolist() == [True] * 3 + [False] * 3
+    assert "tied value 1" in failing["note"][0]
+
+
+def test_adjustments():
+    pvalues = np.array([0.04, np.nan, 0.01, 0.03, 0.5])
+    np.testing.assert_allclose(adjusted(pvalues, "holm"), [0.09, np.nan, 0.04, 0.09, 0.5])
+    known = ~np.isnan(pvalues)
+    np.testing.assert_allclose(
+        adjusted(pvalues, "bh")[known], stats.false_discovery_control(pvalues[known])
+    )
+
+
+def test_names_stay_text_in_a_notebook():
+    test = ml.compare(GAUSSIAN, *group(CLEAR, 2, 80, 0), names=["<b>", "=1+1"], calibration="chi2")
+    assert "<b>" not in test._repr_html_() and "&lt;b&gt;" in test._repr_html_()

@@ -1,0 +1,40 @@
+import io
+import sys
+import time
+
+import pytest
+
+from markovlab.core.progress import check_interrupt, map_batches
+
+
+def test_batches_cover_everything_in_order_also_when_nested():
+    def inner(part):
+        return [sum(map_batches(len, 7, 2, "inner")) * k for k in part]
+
+    assert sum(map_batches(inner, 10, 3, "outer"), []) == [7 * k for k in range(10)]  # noqa: RUF017
+
+
+def test_an_interrupt_stops_the_running_batches_and_starts_no_more():
+    finished = []
+
+    def work(part):
+        if part.start == 0:
+            raise KeyboardInterrupt
+        for _ in range(2000):
+            time.sleep(0.005)
+            check_interrupt()
+        finished.append(part)
+
+    with pytest.raises(KeyboardInterrupt):
+        map_batches(work, 50, 1, "work")
+    assert not finished
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_the_bar_shows_only_in_a_terminal(monkeypatch, terminal):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    map_batches(lambda part: time.sleep(1.2 * (part.start == 0)), 3, 1, "slow work")
+    assert ("slow work" in screen.getvalue()) == terminal

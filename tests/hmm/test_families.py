@@ -1,0 +1,103 @@
+"""One battery for every family, a user's own among them."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import reference
+from laws import assert_rate
+from scipy import stats
+
+import markovlab as ml
+from markovlab.core.derivatives import jacobian
+from markovlab.hmm import families
+
+TRANSITIONS = reference.two_states(0.2, 0.1)
+TRUTHS = [
+    ("Normal", {"mean": [10, 13], "sd": [1, 1.5]}),
+    ("StudentT", {"mean": [0, 5], "scale": [1, 1.5], "df": [4, 3]}),
+    ("Poisson", {"rate": [1, 5]}),
+    ("NegativeBinomial", {"mean": [2, 20], "size": [2, 4]}),
+    ("VonMises", {"mean": [3.0, 0.2], "concentration": [1.5, 10]}),
+    ("WrappedCauchy", {"mean": [3.0, 0.2], "concentration": [0.5, 0.85]}),
+    ("Gamma", {"mean": [1, 6], "sd": [0.7, 3]}),
+    ("Gamma", {"mean": [1, 6], "sd": [0.7, 3], "zero_mass": [0.3, 0.1]}),
+    ("LogNormal", {"meanlog": [0, 2], "sdlog": [0.7, 0.5]}),
+    ("Weibull", {"scale": [1, 6], "shape": [1.2, 2.5]}),
+    ("Weibull", {"scale": [1, 6], "shape": [1.2, 2.5], "zero_mass": [0.3, 0.1]}),
+    ("Bernoulli", {"probability": [0.1, 0.85]}),
+    ("Categorical", {"p_0": [0.2, 0.7], "p_1": [0.1, 0.2], "p_2": [0.7, 0.1]}),
+    ("Logistic", {"mean": [0, 5], "scale": [0.7, 1]}),
+]
+
+
+def documented_family():
+    page = (Path(__file__).parents[2] / "docs" / "families.md").read_text(encoding="utf-8")
+    namespace = {}
+    exec(re.search(r"```python\n([^`]*class Logistic[^`]*)```", page)[1], namespace)
+    return namespace["Logistic"]
+
+
+@pytest.fixture(params=TRUTHS, ids=lambda case: case[0] + "0" * ("zero_mass" in case[1]))
+def case(request, monkeypatch):
+    name, values = request.param
+    logistic = lambda y, mean, scale: stats.logistic.logpdf(y, mean, scale)  # noqa: E731
+    monkeypatch.setitem(reference.LOG_DENSITIES, "Logistic", logistic)
+    family = documented_family() if name == "Logistic" else getattr(ml, name)
+    family = family([0, 1, 2]) if name == "Categorical" else family()
+    return name, values, ml.HMM(2, family).at(transitions=TRANSITIONS, **values)
+
+
+def test_the_battery_covers_every_family():
+    assert set(families.__all__) - {"Family", "Parameter"} <= {name for name, _ in TRUTHS}
+
+
+def test_density_and_likelihood_against_scipy(case):
+    name, values, law = case
+    y = law.simulate(300, rng=0).astype(float)
+    density = reference.log_densities(name, y, **values)
+    np.testing.assert_allclose(law.streams[0].family.logpdf(y, **law.values[0]).T, density, 1e-9)
+    y[::7], density[::7] = np.nan, 0.0
+    assert law.loglik(y) == pytest.approx(reference.loglik(TRANSITIONS, density), abs=1e-9)
+
+
+def test_gradient_against_differences(case):
+    likelihood = case[2].template(200)
+    theta = likelihood.working(case[2]) + np.random.default_rng(0).normal(
+        0, 0.3, (4, likelihood.size)
+    )
+
+    def evaluate(points):
+        return likelihood.evaluate(points, np.zeros((len(points), 1), dtype=int))
+
+    numeric = jacobian(lambda points: evaluate(points)[0][:, None], theta)[:, 0]
+    np.testing.assert_allclose(evaluate(theta)[1], numeric, rtol=1e-5, atol=1e-5)
+
+
+def test_the_default_fit_recovers_the_truth(case):
+    law = case[2]
+    y = law.simulate(3000, rng=1)
+    fit, likelihood = law.model.fit(y), law.model.bind(law.model.read(y))
+    assert fit.converged
+    # Twice the gain over the truth is chi-square, and the guess that it began from is far worse.
+    assert 0 < 2 * (fit.loglik - law.loglik(y)) < stats.chi2.ppf(0.999, fit.parameters)
+    guesses = likelihood.starts(np.array([0]), 4, np.random.default_rng(0))
+    assert likelihood.evaluate(guesses, np.zeros((4, 1), dtype=int))[0].max() < fit.loglik - 5
+    truth = likelihood.quantities(likelihood.align(likelihood.working(law)[None]))
+    for name, row in fit.summary().iterrows():
+        gap = (row["estimate"] - truth[name][0][0] + np.pi) % (2 * np.pi) - np.pi
+        assert abs(gap) < 4 * row["se"], name
+
+
+def test_residuals_of_the_truth_are_independent_standard_normals(case):
+    residuals = case[2].residuals(case[2].simulate(4000, rng=2))["value"]
+    assert stats.kstest(residuals, "norm").pvalue > 0.001 / len(TRUTHS)
+    assert abs(residuals.autocorr()) < 3.3 / np.sqrt(4000)
+
+
+def test_the_test_holds_its_level(case):
+    law = case[2]
+    study = ml.simulate_test(law.model, law, law, n=400, replicates=1000, rng=3)
+    assert study.failed == 0
+    assert_rate(study.pvalues <= 0.1, 0.1)
