@@ -49,10 +49,13 @@ names = {
 }
 formats = dict.fromkeys(["loglik", "AIC", "BIC", "statistic"], ".1f") | {"df": ".0f"}
 formats |= {"χ² p": page.pvalue, "p": page.pvalue, "its Monte Carlo se": ".3f"}
-shown = choices.drop(columns=["mc_error", "note", "observations"]).rename(columns=names)
+shown = choices.drop(columns=["mc_error", "note", "observations", "calibration"]).rename(
+    columns=names
+)
 page.show(
-    shown.assign(chosen=best.map({True: "least BIC", False: ""})),
-    f"Order selection. The pooled sample has {pooled.observations.iloc[0]:,} turns.",
+    shown.assign(chosen=best.map({True: "✓", False: ""})),
+    "Order selection; the least BIC is ticked. The pooled sample has "
+    f"{pooled.observations.iloc[0]:,} turns.",
     formats,
 )
 

@@ -63,6 +63,24 @@ def test_the_default_holds_its_level_on_sparse_counts(symbols, order, n):
     assert np.mean(study.chi2_pvalues <= 0.05) > 0.15
 
 
+@pytest.mark.parametrize("equal", ["all", "after[0]"])
+def test_the_default_holds_its_level_for_many_short_persistent_chains(equal):
+    law = FIRST.at([[0.95, 0.03, 0.02], [0.05, 0.9, 0.05], [0.02, 0.03, 0.95]])
+    study = ml.simulate_test(
+        FIRST, *[law] * 10, n=30, equal=equal, replicates=40, calibration="auto", draws=39
+    )
+    assert np.mean(study.pvalues <= 0.5) < 0.72  # a shuffle within contexts gives over 0.9
+
+
+@pytest.mark.parametrize("n", [300, 20_000])
+def test_both_resampling_schemes_tend_to_chi_square_and_find_a_difference(n):
+    a, b = (FIRST.at([[1 - p, p], [0.5, 0.5]]).simulate(n, rng=n) for p in (0.3, 0.7))
+    for equal, df in [("all", 2), ("after[0]", 1)]:
+        test = ml.compare(FIRST, a, b, equal=equal, calibration="bootstrap")
+        assert test.pvalue == 0.001
+        assert stats.kstest(test.null, stats.chi2(df).cdf).statistic < 0.1
+
+
 def test_chi_square_holds_with_structural_zeros_in_long_chains():
     law = FIRST.at([[0, 0.5, 0.5], [0.3, 0.3, 0.4], [0.5, 0.5, 0]])
     study = ml.simulate_test(FIRST, law, law, n=(1000, 3000), replicates=2000)
@@ -95,7 +113,7 @@ def test_a_restriction_on_the_stationary_law_is_met():
 
 
 def test_order_twelve_on_dna_can_be_compared():
-    a, b = np.random.default_rng(0).integers(4, size=(2, 50_000))
+    a, b = np.random.default_rng(0).integers(4, size=(2, 100_000))
     test = ml.compare(ml.MarkovChain(12), a, b, draws=199)
     assert test.chi2_pvalue < 1e-6 and test.pvalue > 0.01
 

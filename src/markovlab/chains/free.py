@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import xlogy
 
 from markovlab.chains.chain import Chain
 from markovlab.chains.counts import Sequences, cell_names, find, spell, word_names
@@ -19,6 +20,7 @@ from markovlab.chains.markov_fit import ChainFit
 from markovlab.chains.shuffle import Strata
 from markovlab.chains.support import Support, draw_contexts
 from markovlab.chains.tallied import TalliedLikelihood, distinct_rows, too_short
+from markovlab.chains.urns import is_restless, urn_null
 from markovlab.core.data import Data
 from markovlab.core.errors import LimitError
 from markovlab.core.likelihood import Search
@@ -36,8 +38,8 @@ ENOUGH = 10  # in every cell, for chi-square
 class FreeLikelihood(TalliedLikelihood):
     closed_form = True
     shuffle_note = (
-        "Null statistics come from dealing the transitions out of each context among the samples "
-        "at random, which stays valid where counts are sparse."
+        "Null statistics come from dealing the observed transitions out among the samples again, "
+        "which stays valid where counts are sparse."
     )
 
     def __init__(
@@ -97,10 +99,17 @@ class FreeLikelihood(TalliedLikelihood):
 
     def climb(self, theta: np.ndarray, units: np.ndarray, **_: Any) -> Optimum:
         counts = self.totals(units)
-        # A context that a sample never visits keeps the probabilities of all the data.
-        visited = (self.support.sums(counts) > 0)[:, self.support.source]
-        best = self.log_odds(np.where(visited, counts, self.counts.sum(axis=0)))
-        return Optimum(best, self.support.best_loglik(counts), np.ones(len(units), bool))
+        value = self.support.best_loglik(counts)
+        return Optimum(self._best(counts), value, np.ones(len(units), bool))
+
+    def tied_maximum(self, tied: np.ndarray, samples: Sequence[np.ndarray]) -> Optimum | None:
+        """The joint fit with whole contexts tied: there, every sample gets the pooled shares."""
+        if (chosen := self._whole_contexts(tied)) is None:
+            return None
+        counts = np.stack([self.totals(units) for units in samples])
+        weights = np.where(chosen[self.support.source], counts.sum(axis=0), counts)
+        value = xlogy(counts, self.support.shares(weights)).sum(axis=(0, 2))
+        return Optimum(np.hstack(list(self._best(weights))), value, np.ones(len(value), bool))
 
     def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         self.require_windows(individuals)
@@ -174,16 +183,22 @@ class FreeLikelihood(TalliedLikelihood):
         self, tied: np.ndarray, samples: Sequence[np.ndarray], draws: int, rng: np.random.Generator
     ) -> np.ndarray | None:
         """Null statistics, if the hypothesis ties whole contexts."""
-        odds = self._per_context(tied)
-        if (odds != self._per_context(np.ones_like(tied)))[odds > 0].any():
+        if (chosen := self._whole_contexts(tied)) is None:
             return None
         counts = np.concatenate([self.totals(individuals[None]) for individuals in samples])
-        sample, cell = np.nonzero(counts * (odds > 0)[self.support.source])
+        support = self.support
+        sample, cell = np.nonzero(counts * chosen[support.source])
         if not len(cell):
             return np.zeros(draws)
-        return Strata(self.support.source[cell], sample, cell, counts[sample, cell]).null(
-            draws, rng
-        )
+        if is_restless(support, counts):
+            return Strata(support.source[cell], sample, cell, counts[sample, cell]).null(draws, rng)
+        runs = []
+        for individuals in samples:
+            sequences = self.sequences.take(individuals)
+            starts, stops = sequences.runs(self.width)
+            contexts = find(support.contexts, self.openings(sequences))
+            runs.append(np.column_stack([contexts, stops - starts - self.model.order]))
+        return urn_null(support, counts, runs, chosen, draws, rng)
 
     def simulate(
         self, theta: np.ndarray, individuals: np.ndarray, rng: np.random.Generator
@@ -224,8 +239,18 @@ class FreeLikelihood(TalliedLikelihood):
             chain, search.loglik, FreeLikelihood(self.model, data, sequences, chain.support)
         )
 
+    def _best(self, counts: np.ndarray) -> np.ndarray:
+        """Theta at the shares. A context never visited keeps the shares of all the data."""
+        visited = (self.support.sums(counts) > 0)[..., self.support.source]
+        return self.log_odds(np.where(visited, counts, self.counts.sum(axis=0)))
+
     def _per_context(self, mask: np.ndarray) -> np.ndarray:
         return np.bincount(self.support.source[self.free][mask], minlength=len(self.support.first))
+
+    def _whole_contexts(self, tied: np.ndarray) -> np.ndarray | None:
+        """The contexts with no parameter left untied; None if some context is tied only in part."""
+        whole = self._per_context(~tied) == 0
+        return None if self._per_context(tied)[~whole].any() else whole
 
     def _require_few(self) -> None:
         if self.size > MOST_CLIMBED:

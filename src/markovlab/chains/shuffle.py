@@ -2,10 +2,7 @@
 
 Both of a chain's tests have this form. Within each context, the next symbol must not depend on
 the sample (two chains are equal), or on one more symbol of the past (the order is enough).
-
-Shuffling keeps every total of every stratum. Simulating from the fitted chain does not, and with
-sparse counts it fails: a context seen once has a certain successor in the fit, so simulated
-samples agree far better than real ones and nearly every true hypothesis is rejected.
+Shuffling keeps every total of every stratum. Short samples are compared by `urns` instead.
 """
 
 import numba
