@@ -8,7 +8,8 @@ PYTHON = sys.executable
 SEED = config["seed"]
 
 # A rule that fits HMMs lists this among its inputs, so that numba compiles only once.
-COMPILED = ancient("results/work/compiled")
+# It must not be ancient(): Snakemake would then overlook the changed code of those rules.
+COMPILED = "results/work/compiled"
 
 
 rule compile:
