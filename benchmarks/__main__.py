@@ -44,7 +44,8 @@ def main() -> None:
         start = perf_counter()
         try:
             rows += isolated(*WORKLOADS[name])
-        except ChildProcessError:  # its traceback has been shown; the other rows are still good
+        except ChildProcessError as error:  # the other workloads are still worth running
+            print(error, file=sys.stderr)
             failed.append(name)
             rows.append({"workload": name, "verdict": "**FAILED**"})
         print(f"{name}: {perf_counter() - start:.0f} s", file=sys.stderr)

@@ -54,7 +54,7 @@ def fits(states: int) -> list[dict]:
     truth = normal(states)
     model, y = truth.model, truth.simulate(ROWS, rng=states)
     start = model.at(sticky(states, 0.8), mean=truth.emissions["mean"] + 0.5, sd=1.5)
-    single, default = fastest(lambda: model.fit(y, start=start)), fastest(lambda: model.fit(y))
+    single, default = fastest(lambda: model.fit(y, start=start)), once(lambda: model.fit(y))
     require_close("the default fit", default.result.loglik, single.result.loglik, 1e-4)
 
     em = once(lambda: at(start)(params="tmc", tol=EM_TOLERANCE).fit(y[:, None]))

@@ -11,7 +11,7 @@ import markovlab as ml
 from benchmarks.accuracy import require
 from benchmarks.long_series import compare_passes
 from benchmarks.models import ANGLES, LARVA, LARVAE, normal, sticky, two_groups, two_larvae
-from benchmarks.timing import fastest, row, skipped
+from benchmarks.timing import fastest, once, row, skipped
 from markovlab.hmm.law import HMMLaw
 
 ROWS = 100_000
@@ -115,7 +115,8 @@ def _summary(law: HMMLaw, rows: int) -> pd.DataFrame:
 
 
 def _fit(name: str, truth: HMMLaw, data: object) -> dict:
-    timed = fastest(lambda: truth.model.fit(data), 0.2)
+    known = truth.model.fit(data, start=truth).loglik  # which also warms the kernels
+    timed = once(lambda: truth.model.fit(data))
     fit = timed.result
-    require(fit.converged and fit.loglik >= truth.loglik(data), f"{name}: the truth fits better")
+    require(fit.converged and fit.loglik > known - 1e-4, f"{name}: the search missed the maximum")
     return row(f"{name}: default fit", timed, note=f"{fit.starts} starts")

@@ -81,11 +81,11 @@ def command(arguments: list[Any], cores: int = 1, **variables: str) -> str:
         cwd=Path(__file__).parents[1],
         env=os.environ | dict.fromkeys(THREADS, str(cores)) | JAX | variables,
         preexec_fn=lambda: os.sched_setaffinity(0, CORES[-cores:]),
-        stdout=subprocess.PIPE,
+        capture_output=True,
         text=True,
     )
     if done.returncode:
-        raise ChildProcessError(f"{arguments} ended with status {done.returncode}")
+        raise ChildProcessError(f"{arguments} ended with status {done.returncode}:\n{done.stderr}")
     return done.stdout
 
 
