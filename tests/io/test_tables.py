@@ -90,6 +90,7 @@ def test_zip_parquet_excel_and_frames(tmp_path):
     for name in ("a.csv.zip", "a.parquet", "a.xlsx"):
         check(tmp_path / name)
     check(EXPECTED)
+    check(EXPECTED.set_index(["id", "time"]))
 
 
 def test_two_likely_worksheets_need_a_choice(tmp_path):

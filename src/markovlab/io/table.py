@@ -192,6 +192,9 @@ class Typed(Table):
     """A DataFrame or a Parquet file, whose columns already have names and types."""
 
     def __init__(self, source: pd.DataFrame | Path, dialect: Dialect) -> None:
+        if isinstance(source, pd.DataFrame):  # a named index may hold the ids or times
+            levels = [name for name in source.index.names if name and name not in source]
+            source = source.reset_index(levels) if levels else source
         self._source = source
         if isinstance(source, pd.DataFrame):
             super().__init__("The table", [str(name) for name in source.columns], dialect)
