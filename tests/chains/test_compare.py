@@ -33,6 +33,8 @@ def test_the_statistic_is_the_sum_of_g_tests_over_contexts():
     assert (test.df, test.calibration) == (12, "chi2")
     one = ml.compare(FIRST, *samples, equal="after[1]")
     assert (one.statistic, one.df) == (pytest.approx(tests[1].statistic, abs=1e-6), 4)
+    odds = ml.compare(FIRST, *samples, equal="odds[1→2]")  # part of a context: no closed form
+    assert odds.df == 2 and 0 < odds.statistic < one.statistic
     assert ml.compare(FIRST, *samples[::-1]).statistic == pytest.approx(test.statistic)
     assert ml.compare(FIRST, samples[0], samples[0]).statistic == 0
 

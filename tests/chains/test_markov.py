@@ -171,6 +171,7 @@ def test_fits_print_text_as_text():
         (lambda: MarkovChain(10**9), LimitError, "limit"),
         (lambda: MarkovChain(40).fit(TEXT * 9), LimitError, "order 30"),
         (lambda: MarkovChain(3).fit("AC"), InputError, "4 consecutive"),
+        (lambda: MarkovChain().fit("aaaa"), InputError, "constant"),
         (lambda: MarkovChain().fit([]), InputError, "empty"),
         (lambda: MarkovChain().fit([None, None]), InputError, "missing"),
         (lambda: MarkovChain().fit(np.linspace(0, 1, 50)), InputError, "measurements"),

@@ -17,7 +17,8 @@ from markovlab.chains.markov_fit import ChainFit
 from markovlab.chains.support import Support
 from markovlab.chains.symbols import Symbols, as_symbols, read_sequences
 from markovlab.core.data import Data
-from markovlab.core.errors import InputError, require_count, unknown
+from markovlab.core.errors import FitError, InputError, require_count, unknown
+from markovlab.core.inputs import VALUE
 
 
 @dataclass(frozen=True, init=False)
@@ -61,6 +62,12 @@ class MarkovChain:
         individual, or a tidy table.
         """
         likelihood = self.bind(self.read(data))
+        known = getattr(likelihood.data.columns[VALUE], "categories", ())
+        if max(likelihood.support.size, len(known)) == 1:
+            raise FitError(
+                f"The sequence is constant: every symbol is {likelihood.sequences.symbols[0]!r}. "
+                "To fit it anyway, name the possible symbols in `symbols=`."
+            )
         everyone = np.arange(likelihood.data.individuals)
         return likelihood.result(likelihood.search(everyone, np.random.default_rng(0)), everyone)
 

@@ -64,8 +64,10 @@ def printed_value(
     """A printed number, which may be rounded or cut short, against ours or its range."""
     low, high = span or (ours, ours)
     unit, gap = 10.0**-places, max(low - printed, printed - high, 0)
-    if gap <= unit / 2:
+    if abs(printed - ours) <= unit / 2:
         reason = "Equal after rounding."
+    elif gap <= unit / 2:
+        reason = "Equal for some inputs that round to the printed ones."
     elif gap < unit:
         reason = "Less than a unit of the last digit apart, though rounding gives another digit."
     elif printed > 1.5 * ours:

@@ -4,6 +4,8 @@ The paper judges its P-P plots by eye. Here a fit is good when it meets Bradley'
 that a test at 5% rejects 2.5% to 7.5%, and its P-P curve stays within 0.05 of the diagonal.
 """
 
+from collections.abc import Callable
+
 import pandas as pd
 from scipy.special import chdtrc
 
@@ -24,10 +26,17 @@ FIGURE3 = f"part == 'unequal' and theta1 == 0 and theta2 == 2 and {MAIN} and n1 
 def _cells(evidence: Evidence, count: int, *where: str) -> pd.DataFrame:
     query = " and ".join(f"({part})" for part in (*where, "n1 in [50, 100, 200]"))
     cells = evidence.simulated("lrt_size", query, count)
-    return cells.assign(good=cells.size_05.between(0.025, 0.075) & (cells.pp_distance <= 0.05))
+    return cells.assign(good=_good(cells))
 
 
-def _verdict(cells: pd.DataFrame, matches: bool, rule: str) -> Finding:
+def _good(cells: pd.DataFrame, errors: float = 0.0) -> pd.Series:
+    """Which cells are good, with the limits widened by this many Monte Carlo standard errors."""
+    slack = errors / cells.replicates**0.5
+    level = (cells.size_05 - 0.05).abs() <= 0.025 + slack * (0.05 * 0.95) ** 0.5
+    return level & (cells.pp_distance <= 0.05 + slack * 0.5)
+
+
+def _verdict(cells: pd.DataFrame, holds: Callable[[pd.Series], bool], rule: str) -> Finding:
     low, high = cells.size_05.min(), cells.size_05.max()
     rates = f"{low:.1%}" if low == high else f"{low:.1%} to {high:.1%}"
     reason = f"The largest gap of a P-P curve from the diagonal is {cells.pp_distance.max():.3f}."
@@ -35,20 +44,22 @@ def _verdict(cells: pd.DataFrame, matches: bool, rule: str) -> Finding:
     if 0 < len(poor) <= 4 and len(poor) < len(cells):
         listed = (f"({c.a12:g}, {c.a21:g}), {c.hypothesis}, n = {c.n1}" for c in poor.itertuples())
         reason += f" Not good: {'; '.join(listed)}."
+    if holds(_good(cells, 2)) != holds(_good(cells, -2)):
+        reason += " This is within Monte Carlo error of the limit: another seed could reverse it."
     found = f"{cells.good.sum()} of {len(cells)} cells good; they reject {rates} at 5%"
-    return Finding(bool(matches), found, f"{rule}; {GOOD}", reason)
+    return Finding(bool(holds(cells.good)), found, f"{rule}; {GOOD}", reason)
 
 
 def _all_good(cells: pd.DataFrame) -> Finding:
-    return _verdict(cells, cells.good.all(), "all good")
+    return _verdict(cells, lambda good: good.all(), "all good")
 
 
 def _most_good(cells: pd.DataFrame) -> Finding:
-    return _verdict(cells, cells.good.mean() > 0.5, "more than half good")
+    return _verdict(cells, lambda good: good.mean() > 0.5, "more than half good")
 
 
 def _most_poor(cells: pd.DataFrame) -> Finding:
-    return _verdict(cells, cells.good.mean() <= 0.5, "at most half good")
+    return _verdict(cells, lambda good: good.mean() <= 0.5, "at most half good")
 
 
 def _extra(evidence: Evidence, where: str) -> Finding:
@@ -79,7 +90,9 @@ def degrees_of_freedom(evidence: Evidence) -> Finding:
         for name in ("hom", "reg")
     )
     matches = (cells["df"] == cells.hypothesis.map({"hom": 4, "reg": 2})).all()
-    return Finding(bool(matches), f"{hom} and {reg}", "exact", "Counted by `compare`.")
+    return Finding(
+        bool(matches), f"{hom} and {reg}", "exact", "As counted in the simulation study."
+    )
 
 
 def true_starts_suffice(evidence: Evidence) -> Finding:
