@@ -50,10 +50,11 @@ def measure(side: str, path: str) -> dict:
 def run() -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder) / "tracks.csv")
-        _, peer, ours = (
+        _, *runs = (
             json.loads(subprocess.check_output([sys.executable, __file__, job, path]))
-            for job in ("write", "peer", "ours")
+            for job in ("write", "peer", "ours", "peer", "ours")
         )
+    peer, ours = (min(runs[side::2], key=lambda run: run["seconds"]) for side in (0, 1))
     return [
         {
             "workload": "Read 10 million positions and make steps and angles",
@@ -61,7 +62,7 @@ def run() -> list[dict]:
             "ours_s": ours["seconds"],
             "peer_s": peer["seconds"],
             "target": 0.5,
-            "note": f"peak memory {ours['gb']:.2f} GB (target: under 2 GB)",
+            "note": f"best of two; peak memory {ours['gb']:.2f} GB (target: under 2 GB)",
         }
     ]
 

@@ -30,6 +30,14 @@ def test_a_left_turn_is_positive_and_a_reversal_is_pi():
     assert (table["interval"] == 2).all()
 
 
+def test_every_turn_on_a_pixel_grid():
+    moves = [complex(a, b) for a in (-1, 0, 1) for b in (-1, 0, 1) if a or b]
+    path = np.cumsum([0, *itertools.chain(*itertools.product(moves, moves))])
+    turns = np.round(np.diff(np.angle(np.diff(path))) / (pi / 4))
+    expected = (4 - (4 - turns) % 8) * pi / 4
+    assert_allclose(steps(x=path.real, y=path.imag).table["angle"][1:-1], expected)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_damaged_shuffled_tracks_agree_with_a_plain_loop(seed):
     rng = np.random.default_rng(seed)

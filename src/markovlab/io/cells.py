@@ -121,12 +121,13 @@ class Delimited(Cells):
         above = [number for number, _ in islice(self.rows(), start)]
         with files.opened(self.path) as stream:
             batches = pyarrow.csv.open_csv(
-                stream,
+                stream if files.is_packed(self.path) else self.path,  # Arrow reads a file faster
                 pyarrow.csv.ReadOptions(
                     column_names=list(types),
                     skip_rows=above[-1] if above else 0,
                     encoding="utf8" if self.codec == "utf-8-sig" else self.codec,
                     use_threads=False,
+                    block_size=2**18 if width < 100 else 2**22,  # small blocks stay in the cache
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.separator),
                 pyarrow.csv.ConvertOptions(

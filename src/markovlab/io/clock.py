@@ -80,7 +80,7 @@ def align(
     sources, counts, ends, irregular, total = [], [], [], {}, 0
     for recording in recordings:
         id, rows = ids[recording.animal], recording.rows
-        time, has = seconds(clock[rows]), present[rows]
+        time, has = seconds(_at(clock, rows)), _at(present, rows)
         if recording.spacing.regular:
             picked, jumps = every_nth(time, recording.spacing, length, id)
         else:
@@ -132,6 +132,14 @@ def seconds(times: np.ndarray) -> np.ndarray:
     return (times - times[0]) / np.timedelta64(1, "s") if times.dtype.kind == "M" else times
 
 
+def _at(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`column[rows]`, without a copy where many rows lie together."""
+    whole = (
+        len(rows) > 1000 and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    )
+    return column[rows[0] : rows[-1] + 1] if whole else column[rows]
+
+
 def _groups(table: pd.DataFrame) -> list[np.ndarray]:
     """The rows of each recording, by animal."""
     group, segment = table["id"].array.codes, table["segment"].to_numpy()
@@ -152,7 +160,7 @@ def _recordings(
 ) -> Iterator[_Recording]:
     animal, clock = table["id"].array.codes, table["time"].to_numpy()
     for rows in groups:
-        kept, gaps = rows, np.diff(seconds(clock[rows]))
+        kept, gaps = rows, np.diff(seconds(_at(clock, rows)))
         if (gaps <= 0).any():
             kept = _in_order(table, rows[np.lexsort((~present[rows], clock[rows]))], present)
             gaps = np.diff(seconds(clock[kept]))

@@ -45,8 +45,12 @@ _UNPACK: dict[str, Any] = {
 }
 
 
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() in _UNPACK
+
+
 def _unpacked(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix.lower() in _UNPACK else path
+    return path.with_suffix("") if is_packed(path) else path
 
 
 def ending(path: Path) -> str:

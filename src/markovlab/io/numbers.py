@@ -61,7 +61,9 @@ def to_numbers(column: pa.ChunkedArray, stated: str | None, likely: str | None) 
         chunks = pc.cast(column, pa.float64(), safe=False).chunks
     except pa.ArrowException:
         raise BadCell(0, "is not a number") from None
-    values = np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in chunks])
+    values, start = np.empty(len(column)), 0
+    for chunk in chunks:
+        values[start : (start := start + len(chunk))] = chunk.to_numpy(zero_copy_only=False)
     refuse(np.isinf(values), "is infinite")
     return values
 

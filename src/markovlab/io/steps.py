@@ -81,26 +81,28 @@ def _measure(
     for start in range(0, len(x) - 1, _BLOCK):
         low, high = max(start - 1, 0), min(start + _BLOCK, len(x) - 1)
         block = slice(low, high + 1)
-        length, leaving, arriving = (_geodesic if geographic else _planar)(x[block], y[block])
-        turn = leaving[1:] - arriving[:-1]
-        turn -= 2 * np.pi * np.ceil((turn - np.pi) / (2 * np.pi))  # into (-pi, pi]
+        length, turn = (_geodesic if geographic else _planar)(x[block], y[block])
         turn[(length[1:] == 0) | (length[:-1] == 0)] = np.nan
         step[low:high], angle[low + 1 : high] = length, turn
     step[ends] = angle[ends] = angle[(ends + 1) % len(x)] = np.nan
     return step, angle
 
 
-def _planar(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each step's length, and its heading on leaving and on arriving."""
-    dx, dy = np.diff(x), np.diff(y)
-    heading = np.arctan2(dy, dx)
-    return np.sqrt(dx * dx + dy * dy), heading, heading
+def _planar(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The length of each step, and the turn in (-pi, pi] from each to the next."""
+    dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
+    # Adding zero turns -0 into 0, so that an exact reversal is always pi.
+    cross = dx[:-1] * dy[1:] - dy[:-1] * dx[1:] + 0.0
+    dot = dx[:-1] * dx[1:] + dy[:-1] * dy[1:] + 0.0
+    with np.errstate(divide="ignore", invalid="ignore"):  # twice as fast as arctan2
+        turn = np.arctan(cross / dot) + np.copysign(np.pi, cross) * (dot < 0)
+    return np.sqrt(dx * dx + dy * dy), turn
 
 
-def _geodesic(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _geodesic(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The same on the WGS 84 ellipsoid, where the heading changes along a straight path."""
     from pyproj import Geod
 
-    forward, back, length = Geod(ellps="WGS84").inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
-    # Azimuths run clockwise; the sign makes a left turn positive, as it is on a map.
-    return length, -np.radians(forward), -np.radians(back + 180)
+    leaving, back, length = Geod(ellps="WGS84").inv(lon[:-1], lat[:-1], lon[1:], lat[1:])
+    # Azimuths run clockwise, and a left turn is to be positive, as it is on a map.
+    return length, np.radians(180 - (leaving[1:] - back[:-1]) % 360)

@@ -276,7 +276,7 @@ class Grid(Table):
     def _filled(self, batch: pa.RecordBatch) -> np.ndarray:
         """Which rows hold data: not empty rows, nor the headers of files joined end to end."""
         filled = np.zeros(len(batch), dtype=bool)
-        for column in batch.columns:
+        for column in sorted(batch.columns, key=is_text):  # numbers are quicker to check
             blank = pc.utf8_is_space(column) if is_text(column) else column.is_null()
             filled |= ~np.asarray(blank.fill_null(True))
             if filled.all():
