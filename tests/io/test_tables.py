@@ -80,6 +80,15 @@ def test_compressed_files_are_read_and_cut_ones_refused(save, ending, module):
         io.read_positions(save(packed[:-12], f"cut.csv.{ending}"))
 
 
+def test_a_file_of_many_batches(save):
+    x = np.arange(60_000.0)
+    text = "x,y\n" + "".join(f"{i},{-i}\n" for i in x)
+    for path in save(text), save(gzip.compress(text.encode()), "a.csv.gz"):
+        assert np.array_equal(io.read_positions(path)[["x", "y"]], np.column_stack([x, -x]))
+    late = io.read_positions(save(text + "NA,5\n"))
+    assert_allclose(late["x"], [*x, nan])
+
+
 def test_zip_parquet_excel_and_frames(tmp_path):
     with zipfile.ZipFile(tmp_path / "a.csv.zip", "w") as archive:
         archive.writestr("a.csv", CLEAN)

@@ -48,6 +48,7 @@ class Cells:
     """Rows of text. `head` has the first few, stripped, and `body` gives the rest by column."""
 
     separator = ""
+    likely_rows = 0
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -89,6 +90,8 @@ class Delimited(Cells):
         if any("\0" in line for line in lines):
             raise files.not_text(path)
         self.separator = _separator(lines)
+        usual = sum(map(len, lines)) // max(len(lines), 1) + 1
+        self.likely_rows = min(3 * path.stat().st_size // (2 * usual), files.MAX_ROWS)
         super().__init__(str(path))
 
     def _lines(self) -> Iterator[str]:

@@ -10,8 +10,9 @@ import pandas as pd
 from markovlab.core.errors import InputError, listing
 from markovlab.io import files
 from markovlab.io.cells import Cells, Dialect, Row, read_cells
+from markovlab.io.grid import Grid
 from markovlab.io.numbers import MISSING, looks_numeric
-from markovlab.io.table import Grid, Table, Typed, bare, key
+from markovlab.io.table import Table, Typed, bare, key
 
 # What stands where a number should, and so must not be passed over as a name or a unit.
 _SPOILT = re.compile(r"^#[A-Z]|^[-+]?inf(inity)?$|(^|^[a-z]+ |^[<>~] ?)\W?\d(?!/[a-z])")

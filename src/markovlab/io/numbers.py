@@ -64,7 +64,6 @@ def to_numbers(column: pa.ChunkedArray, stated: str | None, likely: str | None) 
     values, start = np.empty(len(column)), 0
     for chunk in chunks:
         values[start : (start := start + len(chunk))] = chunk.to_numpy(zero_copy_only=False)
-    refuse(np.isinf(values), "is infinite")
     return values
 
 

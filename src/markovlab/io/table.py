@@ -3,8 +3,9 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,9 @@ import pyarrow.compute as pc
 
 from markovlab.core.errors import InputError, listing, unknown
 from markovlab.io import files
-from markovlab.io.cells import Cells, Dialect, Row
+from markovlab.io.cells import Dialect
 from markovlab.io.numbers import (
-    DOUBTFUL,
     BadCell,
-    decimal_mark,
     is_text,
     looks_numeric,
     refuse,
@@ -26,8 +25,7 @@ from markovlab.io.numbers import (
 )
 from markovlab.io.times import from_serial, is_dated, refuse_midnight, to_times
 
-_PLAIN = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?|nan|NaN)?")
-_TOTALS = ("total", "totals", "sum", "grandtotal")
+Column: TypeAlias = pa.ChunkedArray | np.ndarray  # the latter for floats that are already read
 _UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 
 
@@ -70,6 +68,10 @@ def find_column(columns: Iterable[str], name: str, where: object) -> str:
     return found[0]
 
 
+def _arrow(column: Column) -> pa.ChunkedArray:
+    return pa.chunked_array([column]) if isinstance(column, np.ndarray) else column
+
+
 class Table:
     """Named columns. Choose some with `find` or `usual`, `load` them, then convert each."""
 
@@ -78,13 +80,13 @@ class Table:
         self.notes: list[str] = []
         self.units = {c: unit[1] for c in columns if (unit := _UNIT.search(c))}
         self._likely_decimal: str | None = None
-        self._data: dict[str, pa.ChunkedArray] = {}
+        self._data: dict[str, Column] = {}
         self._rows: range | np.ndarray = range(0)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
+    def _read(self, columns: list[str], numeric: list[str]) -> tuple[list[Column], np.ndarray]:
         """These columns, and which rows have something in any column of the file."""
         raise NotImplementedError
 
@@ -123,27 +125,31 @@ class Table:
             filled[first:last] = True
         self._rows = range(len(filled))
         if not filled.all():
-            self._rows, data = np.flatnonzero(filled), data.filter(filled)
-        self._data = dict(zip(wanted, data.columns, strict=True))
+            self._rows, data = np.flatnonzero(filled), [_arrow(c).filter(filled) for c in data]
+        self._data = dict(zip(wanted, data, strict=True))
 
     @contextmanager
     def checking(self, column: str) -> Iterator[pa.ChunkedArray]:
         """A loaded column. A bad cell found in it becomes an error that gives its place."""
         try:
-            yield self._data[column]
+            yield _arrow(self._data[column])
         except BadCell as bad:
-            cell = self._data[column][bad.row].as_py()
-            shown = "an empty cell" if cell is None else repr(str(cell)[:60])
+            cell = _arrow(self._data[column])[bad.row].as_py()
+            shown = "an empty cell" if pd.isna(cell) else repr(str(cell)[:60])
             raise InputError(
                 f"{self.place(bad.row)}, column {column!r}: {shown} {bad.problem}."
             ) from None
 
     def numbers(self, column: str) -> np.ndarray:
         with self.checking(column) as cells:
-            return to_numbers(cells, self.dialect.decimal, self._likely_decimal)
+            values = self._data[column]
+            if not isinstance(values, np.ndarray):
+                values = to_numbers(cells, self.dialect.decimal, self._likely_decimal)
+            refuse(np.isinf(values), "is infinite")
+            return values
 
     def is_dated(self, column: str) -> bool:
-        return is_dated(self._data[column])
+        return is_dated(_arrow(self._data[column]))
 
     def times(self, column: str, date: str | None = None) -> np.ndarray:
         """Numbers or dates, with none missing. The column `date` completes a time of day."""
@@ -180,7 +186,7 @@ class Table:
 
     def covariate(self, column: str) -> np.ndarray | pd.Categorical:
         """Numbers where most of the column is numbers, and otherwise categories."""
-        cells = self._data[column]
+        cells = _arrow(self._data[column])
         if is_text(cells):
             sample = without_missing(cells.drop_null()[:1000]).drop_null().to_pylist()
             if sum(map(looks_numeric, sample)) < len(sample) / 2:
@@ -215,7 +221,7 @@ class Typed(Table):
             except pa.ArrowException as error:
                 raise InputError(f"Cannot read {path} as Parquet: {error}") from error
 
-    def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
+    def _read(self, columns: list[str], numeric: list[str]) -> tuple[list[Column], np.ndarray]:
         if isinstance(self._source, pd.DataFrame):
             series = [self._source.iloc[:, self.columns.index(name)] for name in columns]
             arrays = [pa.array(s.astype("str") if s.dtype == object else s) for s in series]
@@ -224,64 +230,4 @@ class Typed(Table):
                 arrays = file.read(columns).select(columns).columns
         plain = [a.cast(a.type.value_type) if pa.types.is_dictionary(a.type) else a for a in arrays]
         data = pa.table(plain, names=columns)
-        return data, np.ones(len(data), dtype=bool)
-
-
-class Grid(Table):
-    """The part of a text file or worksheet from row `start` on, under the given column names."""
-
-    def __init__(self, cells: Cells, columns: Row, start: int, dialect: Dialect) -> None:
-        super().__init__(cells.name, columns, dialect)
-        self._cells, self._start = cells, start
-        self._likely_decimal = decimal_mark(c for row in cells.head[start:][:50] for c in row[:50])
-        if self._likely_decimal is None and cells.separator == ";" and len(columns) > 1:
-            self._likely_decimal = DOUBTFUL
-
-    def place(self, row: int) -> str:
-        return self._cells.place(self._start + int(self._rows[row]))
-
-    def _read(self, columns: list[str], numeric: list[str]) -> tuple[pa.Table, np.ndarray]:
-        cells, shape = self._cells, (self._start, len(self.columns))
-        plain = (self.dialect.decimal or self._likely_decimal) in (".", None) and shape[1] > 1
-        sample = [row for row in cells.head[self._start :] if len(row) == len(self.columns)]
-        floats = [
-            j
-            for j in map(self.columns.index, numeric if plain else ())
-            if all(_PLAIN.fullmatch(row[j]) for row in sample)
-        ]
-        for guess in [floats, []] if floats else [[]]:
-            with suppress(pa.ArrowInvalid):
-                return self._collect(cells.rectangle(*shape, guess), columns)
-        return self._collect(cells.body(*shape), columns)
-
-    def _collect(
-        self, source: Iterator[pa.RecordBatch], columns: list[str]
-    ) -> tuple[pa.Table, np.ndarray]:
-        positions = [self.columns.index(column) for column in columns]
-        batches, filled, rows = [], [], 0
-        for batch in source:
-            files.check_rows(rows := rows + len(batch), self.name)
-            batches.append(batch.select(positions))
-            filled.append(self._filled(batch))
-            first = batch.column(0)
-        if not batches:
-            return pa.table({}), np.zeros(0, dtype=bool)
-        for last in np.flatnonzero(filled[-1])[-1:]:
-            label = first[last].as_py()
-            if key(label) in _TOTALS and pc.sum(pc.equal(first, label)).as_py() == 1:
-                filled[-1][last] = False
-                self.notes.append(f"{self.name}: the last row, {label!r}, is left out.")
-        return pa.Table.from_batches(batches), np.concatenate(filled)
-
-    def _filled(self, batch: pa.RecordBatch) -> np.ndarray:
-        """Which rows hold data: not empty rows, nor the headers of files joined end to end."""
-        filled = np.zeros(len(batch), dtype=bool)
-        for column in sorted(batch.columns, key=is_text):  # numbers are quicker to check
-            blank = pc.utf8_is_space(column) if is_text(column) else column.is_null()
-            filled |= ~np.asarray(blank.fill_null(True))
-            if filled.all():
-                break
-        if batch.num_columns > 1 and all(map(is_text, batch.columns)):
-            same = map(pc.equal, batch.columns[:2], self.columns)
-            filled &= ~np.asarray(pc.and_(*same).fill_null(False))
-        return filled
+        return data.columns, np.ones(len(data), dtype=bool)

@@ -10,9 +10,10 @@ import pandas as pd
 from markovlab.core.errors import InputError, listing, unknown
 from markovlab.io import files
 from markovlab.io.cells import Cells, Dialect
+from markovlab.io.grid import Grid
 from markovlab.io.header import under_header
 from markovlab.io.roles import TIME_NAMES, Part
-from markovlab.io.table import Grid, key, matching
+from markovlab.io.table import key, matching
 
 _CENTRES = (
     "centroid", "center", "centre", "body center", "body centre", "mouse center",
