@@ -131,6 +131,13 @@ def test_bad_files_are_named(tmp_path, change, message):
         ml.load(tmp_path / "r.json")
 
 
+def test_laws_and_power_studies_come_back(tmp_path):
+    law = GAUSSIAN.at(MOVES, mean=[0, 3])
+    assert again(law, tmp_path).loglik(Y) == pytest.approx(law.loglik(Y))
+    study = ml.power(GAUSSIAN, law, law, n=30, individuals=2, replicates=20)
+    assert_same(again(study, tmp_path), study)
+
+
 def test_what_cannot_be_saved_leaves_no_file(tmp_path):
     with pytest.raises(ml.InputError, match="cannot be saved"):
         ml.save({"f": print}, tmp_path / "r.json")

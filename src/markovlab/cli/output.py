@@ -14,7 +14,6 @@ from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError
 from markovlab.io import files
 from markovlab.io.plain import plain
-from markovlab.io.saved import save
 from markovlab.io.sheets import read_sheet
 from markovlab.io.write import atomic, check_ending
 
@@ -98,6 +97,8 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
     else:
         echo(list(views.parts(result)))
     if options.get("save"):
+        from markovlab.io.saved import save
+
         save(result, options["save"])
         wrote(options["save"])
     if request and (path := options.get("plot")):

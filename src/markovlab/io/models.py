@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from markovlab.chains.markov import MarkovChain
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.inputs import VALUE
 from markovlab.hmm import families
@@ -35,13 +34,15 @@ def build_family(spec: Mapping[str, Any]) -> Family:
     return kind(**options)
 
 
-def build_model(spec: Mapping[str, Any]) -> HMM | MarkovChain:
+def build_model(spec: Mapping[str, Any]) -> Any:
     """An HMM from `states`, `streams` (column: family) and `transitions`, or a chain from `order`.
 
     >>> build_model({"states": 2, "streams": {"angle": {"family": "vonmises", "shared": ["mean"]}}})
     HMM(2, {'angle': VonMises(shared=('mean',))})
     """
     if "order" in spec:
+        from markovlab.chains.markov import MarkovChain  # an HMM need not wait for this import
+
         return MarkovChain(**spec)
     streams = {column: build_family(one) for column, one in spec["streams"].items()}
     family = streams[VALUE] if list(streams) == [VALUE] else streams
@@ -50,10 +51,10 @@ def build_model(spec: Mapping[str, Any]) -> HMM | MarkovChain:
 
 def model_spec(model: object) -> dict[str, Any] | None:
     """The inverse of `build_model`, or None for a model that holds the user's own code."""
-    if isinstance(model, MarkovChain):
-        return dict(vars(model))
     if not isinstance(model, HMM):
-        return None
+        from markovlab.chains.markov import MarkovChain
+
+        return dict(vars(model)) if isinstance(model, MarkovChain) else None
     streams = {}
     for stream in model.streams:
         if type(stream.family) not in FAMILIES.values():

@@ -8,33 +8,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from markovlab.chains.chain import Chain
-from markovlab.chains.markov_fit import ChainFit
-from markovlab.chains.parametric import ParametricLaw
-from markovlab.chains.parametric_fit import ParametricFit
-from markovlab.comparison.power import Power
-from markovlab.comparison.result import Comparison
 from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError
-from markovlab.hmm.fit import HMMFit
-from markovlab.hmm.law import HMMLaw
 from markovlab.io.models import model_spec
 
 _FIT = "loglik aic bic converged observations missing transitions stationary notes summary"
-# These names are stored in users' files: add to them, but never rename one.
-KINDS: dict[type, tuple[str, str]] = {
-    HMMFit: ("hmm fit", f"{_FIT} parameters emissions dwell_times effects starts starts_agreeing"),
-    ChainFit: ("chain fit", f"{_FIT} parameters order symbols counts"),
-    ParametricFit: ("parametric chain fit", f"{_FIT} params se covariance"),
-    HMMLaw: ("hmm", "transitions stationary emissions dwell_times effects"),
-    Chain: ("chain", "symbols transitions stationary"),
-    ParametricLaw: ("parametric chain", "params transitions stationary"),
-    Comparison: (
+# These names are stored in users' files: add to them, but never rename one. Classes go by
+# name, so that printing one kind of result does not import every other.
+KINDS: dict[str, tuple[str, str]] = {
+    "HMMFit": (
+        "hmm fit",
+        f"{_FIT} parameters emissions dwell_times effects starts starts_agreeing",
+    ),
+    "ChainFit": ("chain fit", f"{_FIT} parameters order symbols counts"),
+    "ParametricFit": ("parametric chain fit", f"{_FIT} params se covariance"),
+    "HMMLaw": ("hmm", "transitions stationary emissions dwell_times effects"),
+    "Chain": ("chain", "symbols transitions stationary"),
+    "ParametricLaw": ("parametric chain", "params transitions stationary"),
+    "Comparison": (
         "test",
         "statistic df pvalue chi2_pvalue calibration mc_error hypothesis method names notes "
         "repaired failed restricted_loglik differences fits restricted null_reference null",
     ),
-    Power: ("power", "needed target level n curve"),
+    "Power": ("power", "needed target level n curve"),
 }
 METHODS = ("summary", "differences")
 
@@ -74,7 +70,7 @@ def attributes(result: Any) -> dict[str, Any]:
     if isinstance(result, Saved):
         return dict(result.values)
     found = {}
-    for name in KINDS[type(result)][1].split():
+    for name in KINDS[type(result).__name__][1].split():
         with suppress(InputError):  # such as the stationary law of a chain that has several
             value = getattr(result, name)
             found[name] = value() if name in METHODS else value
@@ -83,7 +79,7 @@ def attributes(result: Any) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """What strict JSON can hold: a table is its columns by name, and NaN or infinity is None."""
-    if type(value) in KINDS or isinstance(value, Saved):
+    if type(value).__name__ in KINDS or isinstance(value, Saved):
         spec = model_spec(getattr(getattr(value, "estimate", value), "model", None))
         found = {name: x for name, x in attributes(value).items() if name != "estimate"}
         return plain(found | ({"model": spec} if spec else {}))

@@ -62,8 +62,8 @@ def _pack(value: Any) -> Any:
     if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)) and _harmless(spec):
         tag, at = ("chain", _chain(value)) if isinstance(value, Chain) else ("hmm", _hmm(value))
         return {tag: {"model": _pack(spec), "at": _pack(at)}}
-    if isinstance(value, Saved) or type(value) in KINDS:
-        kind = value.kind if isinstance(value, Saved) else KINDS[type(value)][0]
+    if isinstance(value, Saved) or type(value).__name__ in KINDS:
+        kind = value.kind if isinstance(value, Saved) else KINDS[type(value).__name__][0]
         values = attributes(value)
         values |= {"estimate": value.estimate} if hasattr(value, "estimate") else {}
         parts = {"kind": kind, "values": _pack(values), "description": _pack(value.describe())}
@@ -169,14 +169,14 @@ def _read_hmm(packed: dict[str, Any]) -> HMMLaw:
         )
     for column, levels in at["levels"].items():
         spec["streams"][column]["levels"] = levels
-    model: Any = build_model(spec)
+    model = build_model(spec)
     return model.at(
         at["transitions"], effects=at["effects"], covariates=at["covariates"], **at["emissions"]
     )
 
 
 def _read_chain(packed: dict[str, Any]) -> Chain:
-    model: Any = build_model(_unpack(packed["model"]))
+    model = build_model(_unpack(packed["model"]))
     return Chain(model, **_unpack(packed["at"]))
 
 
