@@ -41,13 +41,8 @@ def verdict(model):
 
 def warnings(model):
     """What a reader must see before relying on the answer."""
-    for row in (
-        model.tests[model.tests.scope != "pair"]
-        .dropna(subset="note")
-        .drop_duplicates("note")
-        .itertuples()
-    ):
-        page.warn(row.note)
+    if said := wording.cautions(model.tests[model.tests.scope != "pair"]):
+        page.warn(" ".join(said))
     if len(unfitted := model.animals[~model.animals.fitted]):
         page.warn(
             f"{len(unfitted)} of {len(model.animals)} animals could not be fitted on their own, "
@@ -88,7 +83,6 @@ def tests(model):
             "Monte Carlo error": rows.mc_error,
             "p adjusted": rows.adjusted_pvalue,
             "p by χ²": rows.chi2_pvalue,
-            "p comes from": rows.method,
         }
     )
     page.heading("Tests", 3)
@@ -99,8 +93,13 @@ def tests(model):
         dict.fromkeys(["p", "p adjusted", "p by χ²"], page.pvalue)
         | {"statistic": ".2f", "df": ".0f", "Monte Carlo error": ".3f"},
     )
-    pairs = rows[rows.scope == "pair"].dropna(subset="note").drop_duplicates(["a", "b", "note"])
-    page.bullets(f"{row.a} and {row.b}: {row.note}" for row in pairs.itertuples())
+    methods = rows.dropna(subset="method").groupby(["hypothesis", "method"], sort=False).groups
+    page.bullets(f"For “{equal}”, p comes from {method}." for equal, method in methods)
+    page.bullets(
+        f"{a} and {b}: {sentence}"
+        for (a, b), pair in rows[rows.scope == "pair"].groupby(["a", "b"], sort=False)
+        for sentence in wording.cautions(pair)
+    )
     pictures(
         model,
         "null_*",

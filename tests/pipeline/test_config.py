@@ -67,6 +67,11 @@ def test_a_config_saved_on_windows_is_the_same(tmp_path, encoding):
     assert load(path) == load(STUDY)
 
 
+def test_numbers_may_have_an_exponent(tmp_path):
+    assert load(edited(tmp_path, "# scale: 0.1", "scale: 1e-3"))["study"]["data"]["scale"] == 0.001
+    assert load(edited(tmp_path, "draws: 999", "draws: 1e3"))["study"]["tests"]["draws"] == 1000
+
+
 def test_one_name_needs_no_brackets(tmp_path):
     assert load(edited(tmp_path, "[simulated_tracks]", "simulated_tracks")) == load(STUDY)
 

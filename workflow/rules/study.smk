@@ -73,7 +73,7 @@ rule study_test:
         nulls="results/work/study/{model}.nulls.json",
     log:
         "results/logs/study/{model}.test.log",
-    threads: 1
+    threads: 4
     resources:
         mem_mb=4000,
         runtime=480,

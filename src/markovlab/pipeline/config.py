@@ -1,6 +1,7 @@
 """Reads the config, checks it against workflow/schemas, and fills in the defaults."""
 
 import copy
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,8 @@ from markovlab.pipeline.session import input_errors
 VERSION = 1
 KINDS = {
     "string": "text (put it in quotes)",
-    "integer": "a whole number",
-    "number": "a number",
+    "integer": "a whole number, without quotes",
+    "number": "a number, without quotes",
     "boolean": "true or false",
     "array": "a list, such as [a, b]",
     "object": "a set of `key: value` lines",
@@ -42,7 +43,8 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, An
         with path.open("rb") as stream:
             config = yaml.load(stream, _Loader)
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+        cause = " ".join(str(error).replace(f'in "{path}",', "at").split())
+        raise InputError(f"{path} is not valid YAML: {cause}.") from None
     if not isinstance(config, dict):
         raise InputError(
             f"{path} must hold `key: value` lines, starting with `version: {VERSION}`."
@@ -74,6 +76,12 @@ class _Loader(yaml.SafeLoader):
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
             seen.append(key.value)
         return super().construct_mapping(node, deep)
+
+
+# PyYAML alone would read 1e-3 as text.
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
 
 
 def _schema() -> dict[str, Any]:

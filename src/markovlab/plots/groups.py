@@ -1,11 +1,13 @@
 """Figures of a study's animals, side by side in their groups."""
 
 import math
+import textwrap
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 
 from markovlab.plots import style
@@ -37,7 +39,7 @@ def estimates(animals: pd.DataFrame, groups: pd.DataFrame, labels: dict[str, str
                 ends = np.clip([row.lower, row.upper], floor, ceiling)
                 ax.plot([place + 0.25] * 2, ends, color=colour)
                 ax.plot(place + 0.25, row.estimate, "D", color=colour)
-        ax.set_ylabel(labels[parameter])
+        ax.set_ylabel(textwrap.fill(labels[parameter], 24))
     return figure
 
 
@@ -83,12 +85,19 @@ def budgets(table: pd.DataFrame, hidden: bool) -> Figure:
 
 def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
     columns = min(count, 4 if len(names) <= 3 else 3 if len(names) <= 6 else 2)
-    figure, axes = style.panels(math.ceil(count / columns), columns, height=1.9)
-    crowded = sum(map(len, names)) * columns > 80
-    turned = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    figure, axes = style.panels(math.ceil(count / columns), columns, height=1.8)
+    # Names that do not fit under each panel are given once, and numbered there.
+    crowded = max(map(len, names)) * len(names) * columns > 64
+    ticks = [str(place + 1) for place in range(len(names))] if crowded else names
     for ax in axes.flat[:count]:
-        ax.set_xticks(range(len(names)), names, **turned)
+        ax.set_xticks(range(len(names)), ticks)
         ax.set_xlim(-0.6, len(names) - 0.4)
     for spare in axes.flat[count:]:
         spare.set_axis_off()
+    if crowded:
+        keys = [
+            Line2D([], [], marker="D", ls="", color=style.group_colour(i), label=f"{i + 1}: {name}")
+            for i, name in enumerate(names)
+        ]
+        figure.legend(handles=keys, loc="outside upper center", ncols=4, handletextpad=0)
     return figure, list(axes.flat[:count])

@@ -92,10 +92,30 @@ def answer(tests: pd.DataFrame, groups: list[str]) -> str:
             finding = "evidence" if row.pvalue <= LEVEL else "no clear evidence"
             sentences.append(f"There is {finding} that {who} differ {what} ({p}).")
         who = "they"
+    pairs = tests[tests["scope"] == "pair"]
+    if len(pairs) and (between["pvalue"] <= LEVEL).any():
+        first = between.loc[between["pvalue"] <= LEVEL, "hypothesis"].iloc[0]
+        pairs = pairs[pairs["hypothesis"] == first]
+        sentences.append(
+            f"After adjustment, {(pairs['adjusted_pvalue'] <= LEVEL).sum()} of the {len(pairs)} "
+            f"pairs of groups differ {IN_WHAT.get(first, f'in {first}')}."
+        )
     overall = rows["hypothesis"] == "all"
     if (rows["pvalue"][overall] > LEVEL).any() and (rows["pvalue"][~overall] <= LEVEL).any():
         sentences.append("A narrower test can find what the overall one misses.")
     return " ".join(sentences)
+
+
+def cautions(tests: pd.DataFrame) -> list[str]:
+    """The sentences of the tests' notes, once each. Those on chi-square only where it is used."""
+    rows = tests.dropna(subset="note")
+    sentences = (
+        sentence
+        for row in rows.itertuples()
+        for sentence in re.split(r"(?<=\.) (?=[A-Z])", row.note)
+        if row.calibration == "chi2" or "chi-square limit" not in sentence
+    )
+    return list(dict.fromkeys(sentences))
 
 
 def clearest(differences: pd.DataFrame, labels: dict[str, str]) -> str:

@@ -15,12 +15,12 @@ from typing import Any
 from markovlab.core.errors import InputError
 from markovlab.pipeline import session
 
-THREAD_POOLS = ["OMP", "OPENBLAS", "MKL", "NUMBA"]
-
 
 def main(name: str, log: Path, threads: str) -> int:
     # Snakemake may be told of more cores than there are, so no library may choose for itself.
-    os.environ.update({f"{pool}_NUM_THREADS": threads for pool in THREAD_POOLS})
+    # BLAS always gets one thread, because its rounding depends on their number.
+    os.environ.update({f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL")})
+    os.environ["NUMBA_NUM_THREADS"] = threads
     if not os.access(Path(__file__).parent, os.W_OK):
         os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(".snakemake/numba").resolve()))
     (inputs, outputs), settings = (json.loads(line) for line in sys.stdin)

@@ -109,8 +109,8 @@ def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def shares(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The states of a chain are its symbols."""
-    states = _places(rows).assign(state=rows["value"], id=rows["id"].astype("str"))
-    budgets = states.groupby("id", sort=False)["state"].value_counts(normalize=True, sort=False)
+    states = _places(rows).assign(state=rows["value"])
+    budgets = pd.crosstab(states["id"], states["state"], normalize="index").stack()
     return {"states": states, "budgets": budgets.reset_index(name="share")}
 
 

@@ -1,6 +1,7 @@
 """One model's tests between the groups of a study, and the sizes of the differences."""
 
 import json
+import math
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -38,14 +39,17 @@ def run(
 ) -> None:
     model, table = model_and_table(spec, steps)
     groups = usable_groups(table, read_written(animals, text=["group", "id"]))
-    kept = Kept(f"{name}.test", __file__, [spec, seed, options])
+    # With too few draws, no pair could reach 0.05 once its p-value is adjusted.
+    for_pairs = options | {"draws": max(options["draws"], 40 * math.comb(len(groups), 2) - 1)}
+    kept = Kept(f"{name}.test", __file__, [spec, seed, options, for_pairs])
     results = []
     for equal in hypotheses:
         hypothesis = equal if isinstance(equal, str) else " + ".join(equal)
         for scope, names in comparisons(groups, within_groups):
             samples = {group: groups[group] for group in names}
             rng = stream(seed, name, hypothesis, *names)
-            compute = partial(test, model, samples, equal=equal, rng=rng, **options)
+            settings = for_pairs if scope == "pair" else options
+            compute = partial(test, model, samples, equal=equal, rng=rng, **settings)
             found = kept.get([hypothesis, *names], samples.values(), compute)
             sides = dict(zip("ab", names, strict=False)) if len(names) <= 2 else {}
             results.append({"scope": scope, "hypothesis": hypothesis, **sides, **found})
