@@ -41,7 +41,7 @@ def test_nan_and_endless_climbs_are_never_called_converged():
     found = maximise(objective, np.zeros((2, 1)), np.eye(1))
     assert not found.converged.any()
     assert found.value[0] == -np.inf
-    stopped = maximise(objective, np.zeros((2, 1)), np.eye(1), spikes=lambda x: x[:, 0] > 10)
+    stopped = maximise(objective, np.zeros((2, 1)), np.eye(1), spikes=lambda x, _: x[:, 0] > 10)
     assert stopped.value[1] == -np.inf
 
 

@@ -82,12 +82,23 @@ def test_one_value_50_sd_from_every_state():
     fit = GAUSSIAN.fit(y)
     assert fit.emissions["mean"][2] == pytest.approx(52.0)
     assert any("State 2 is almost empty" in note for note in fit.notes)
-    with pytest.raises(ml.FitError, match="the value 52 and holds almost no other"):
-        NORMAL.fit(y)
     apart = gaussian(mean=(0, 10)).simulate(1000, rng=0)
     apart[100] = 60.0
     free = NORMAL.fit(apart)
     assert free.converged and free.emissions["sd"].min() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_climb_onto_an_outlier_is_named_and_never_called_a_maximum(seed):
+    y = gaussian().simulate(300, rng=seed)
+    y[100] = 52.0
+    try:
+        fit = NORMAL.fit(y)
+        said = " ".join(fit.notes)
+        assert np.linalg.eigvalsh(fit.information).min() > -1e-3
+    except ml.FitError as error:
+        said = str(error)
+    assert "the value 52 and holds almost no other observation" in said
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -133,7 +133,7 @@ def permute(
         orders = design.random_orders(len(members), rng) if every is None else every[members]
         return refit(orders).settled
 
-    null = np.concatenate(map_batches(draw, total, 2 * batch_size(samples), "permutations"))
+    null = np.concatenate(map_batches(draw, total, 8 * batch_size(samples), "permutations"))
     observed = np.fmin(refit(np.arange(len(design.sample))[None]).statistic, ratio.statistic)[0]
     within = " within pairs" if design.paired else " within blocks" * (len(design.counts) > 1)
     method = f"{'all ' * exact}{total:,} permutations of whole individuals{within}"

@@ -114,6 +114,10 @@ class Equality:
     ) -> Optimum:
         if self.total:
             return self._climb_pooled(samples, theta, information, tolerance)
+        if self.tied is not None:
+            closed = samples.likelihoods[0].tied_maximum(self.tied, samples.units)
+            if closed is not None:
+                return closed
 
         def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             value, gradient = samples.evaluate(points[:, self.slot], members)

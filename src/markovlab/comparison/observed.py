@@ -48,7 +48,9 @@ def observe(samples: Samples, hypothesis: Hypothesis, names: Sequence[str], seed
     for j, (search, fit) in enumerate(zip(searches, ratio.free, strict=True)):
         loglik, converged = float(fit.value[0]), bool(fit.converged[0])
         agreeing = 1 if loglik > search.loglik + SAME_OPTIMUM else search.agreeing
-        searches[j] = Search(fit.theta[0], loglik, converged, search.starts, agreeing)
+        searches[j] = replace(
+            search, theta=fit.theta[0], loglik=loglik, converged=converged, agreeing=agreeing
+        )
     return Observed(ratio, searches)
 
 

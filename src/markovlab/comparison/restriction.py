@@ -117,6 +117,7 @@ class Restriction:
     def climb(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
+        tolerance = min(tolerance, 1e-6)  # a rougher climb could not tell that R is NEAR zero
         diagonal = samples.curvature(theta)
         with np.errstate(all="ignore"):
             error = np.linalg.norm(self.jacobian(samples, theta) / diagonal[:, None] ** 0.5, axis=2)

@@ -10,12 +10,13 @@ import numpy as np
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.samples import Samples
 from markovlab.core.derivatives import positive
-from markovlab.core.likelihood import SAME_OPTIMUM
 from markovlab.core.optimiser import Optimum
 
-Climb = Callable[[np.ndarray, np.ndarray], Optimum]  # from points, for the members they are of
+Climb = Callable[[np.ndarray, np.ndarray, float], Optimum]  # points, their members, a tolerance
 
 RESAMPLE_TOLERANCE = 1e-7
+ROUGH = 1e4  # times the tolerance
+AGREE = 0.03  # in log-likelihood, between rough climbs
 SWAPPED = 1e8  # the handicap of a restricted fit that has renumbered a sample's states
 RESERVE = 4  # times as many starts again, for the members whose first ones disagree
 
@@ -111,28 +112,24 @@ def likelihood_ratio(samples: Samples, hypothesis: Hypothesis, effort: Effort) -
 
 
 def fit_freely(samples: Samples, effort: Effort) -> list[Optimum]:
-    everyone = np.arange(samples.batch)
-    fits: list[Optimum] = []
-    for span, likelihood, units in zip(
-        samples.spans, samples.likelihoods, samples.units, strict=True
-    ):
-        metric = (
-            None if effort.information is None else np.linalg.inv(effort.information[span, span])
-        )
-        best = likelihood.climb(
-            effort.seeds(everyone)[:, span],
-            units,
-            metric=None if metric is None else metric.copy,
-            tolerance=effort.tolerance,
-        )
+    return [_fit_sample(samples, j, effort) for j in range(len(samples))]
 
-        def climb(points: np.ndarray, members: np.ndarray, j: int = len(fits)) -> Optimum:
-            mine = samples.units[j][members]
-            return samples.likelihoods[j].climb(points, mine, tolerance=effort.tolerance)
 
-        _search(best, climb, effort.starts[:, span], effort.first)
-        fits.append(best)
-    return fits
+def _fit_sample(samples: Samples, j: int, effort: Effort) -> Optimum:
+    likelihood, units, span = samples.likelihoods[j], samples.units[j], samples.spans[j]
+    known = effort.information
+    best = likelihood.climb(
+        effort.seeds(np.arange(samples.batch))[:, span],
+        units,
+        metric=None if known is None else lambda: np.linalg.inv(known[span, span]),
+        tolerance=effort.tolerance,
+    )
+
+    def climb(points: np.ndarray, members: np.ndarray, tolerance: float) -> Optimum:
+        return likelihood.climb(points, units[members], tolerance=tolerance)
+
+    _search(best, climb, effort.starts[:, span], effort)
+    return best
 
 
 def match(samples: Samples, free: Sequence[Optimum]) -> list[Optimum]:
@@ -150,24 +147,25 @@ def fit_restricted(
     reference, everyone = np.hstack([fit.theta for fit in free]), np.arange(samples.batch)
     reference = np.where(np.isfinite(reference), reference, 0.0)
 
-    def climb(points: np.ndarray, members: np.ndarray, known: np.ndarray | None = None) -> Optimum:
+    def climb(
+        points: np.ndarray, members: np.ndarray, tolerance: float, known: np.ndarray | None = None
+    ) -> Optimum:
         mine, own = samples.take(members), reference[members]
         if hypothesis.guarded:
             points = samples.align(points, own)
-        found = hypothesis.climb(mine, points, known, effort.tolerance)
+        found = hypothesis.climb(mine, points, known, tolerance)
         if hypothesis.guarded:
             swapped = (samples.align(found.theta, own) != found.theta).any(axis=1)
             found.handicap = SWAPPED * swapped
         return found
 
-    best = climb(effort.seeds(everyone), everyone, effort.information)
+    best = climb(effort.seeds(everyone), everyone, effort.tolerance, effort.information)
     # Without a search, the free fits are starts only where the climb from the seed went wrong.
     members = everyone if effort.first else np.flatnonzero(~best.converged | (best.handicap > 0))
     if len(members) and not (hypothesis.total and samples.likelihoods[0].closed_form):
         points = _from_free_fits(samples, hypothesis, samples.inside(reference[members]))
-        count = len(points) // len(members)
-        best.improve(members, climb(points, np.repeat(members, count)).best_of(count))
-    _search(best, climb, effort.starts, effort.first)
+        _challenge(best, climb, members, points, effort)
+    _search(best, climb, effort.starts, effort)
     return best
 
 
@@ -181,22 +179,37 @@ def _from_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray)
     return np.stack(points, axis=1).reshape(-1, theta.shape[1])
 
 
-def _search(best: Optimum, climb: Climb, starts: np.ndarray, first: int) -> None:
+def _search(best: Optimum, climb: Climb, starts: np.ndarray, effort: Effort) -> None:
     """Improve `best` from the first starts, and from the reserve wherever there is doubt."""
 
     def attempt(members: np.ndarray, points: np.ndarray) -> np.ndarray:
-        ends = climb(np.tile(points, (len(members), 1)), np.repeat(members, len(points)))
-        before = best.value[members]
-        best.improve(members, ends.best_of(len(points)))
-        values = np.column_stack([before, ends.value.reshape(len(members), -1)])
-        return (values > best.value[members, None] - SAME_OPTIMUM).mean(axis=1)
+        return _challenge(best, climb, members, np.tile(points, (len(members), 1)), effort)
 
     doubtful = ~best.converged
-    if first:
-        agreeing = attempt(np.arange(len(best.value)), starts[:first])
+    if effort.first:
+        agreeing = attempt(np.arange(len(best.value)), starts[: effort.first])
         doubtful = ~best.converged | (agreeing < 0.7)
-    if doubtful.any() and len(starts) > first:
-        attempt(np.flatnonzero(doubtful), starts[first:])
+    if doubtful.any() and len(starts) > effort.first:
+        attempt(np.flatnonzero(doubtful), starts[effort.first :])
+
+
+def _challenge(
+    best: Optimum, climb: Climb, members: np.ndarray, points: np.ndarray, effort: Effort
+) -> np.ndarray:
+    """Improve `best` from consecutive points for each member. Returns the share that agree.
+
+    Most climbs only find the same maximum again, so all go roughly and only a winner finishes.
+    """
+    count, before = len(points) // len(members), best.value[members]
+    rough = effort.tolerance * (ROUGH if len(best.value) > 1 else 1)
+    ends = climb(points, np.repeat(members, count), rough)
+    winners = ends.best_of(count)
+    ahead = np.flatnonzero((winners.merit > best.merit[members]) | ~best.converged[members])
+    ahead = ahead[np.isfinite(winners.value[ahead])]
+    if len(ahead):
+        best.improve(members[ahead], climb(winners.theta[ahead], members[ahead], effort.tolerance))
+    values = np.column_stack([before, ends.value.reshape(len(members), -1)])
+    return (values > best.value[members, None] - AGREE).mean(axis=1)
 
 
 def repair(samples: Samples, free: Sequence[Optimum], restricted: Optimum, effort: Effort) -> Ratio:

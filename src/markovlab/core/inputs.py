@@ -24,6 +24,11 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
     if not is_collection(source, columns):
         table = isinstance(source, Mapping)
         return _from_table(_table(source), columns) if table else _from_array(source, columns)
+    items = list(source.values() if isinstance(source, Mapping) else source)
+    if len(columns) == 1 and items and all(map(_is_plain, items)):
+        # Thousands of short arrays are common, and need no reading one by one.
+        data = Data.regular({columns[0]: np.concatenate(items)}, np.array([len(x) for x in items]))
+        return replace(data, ids=tuple(source)) if isinstance(source, Mapping) else data
     if isinstance(source, Mapping):
         parts = [
             _named(name, _individual(series, columns, name)) for name, series in source.items()
@@ -57,6 +62,12 @@ def require_one_interval(intervals: Sequence[float | None]) -> None:
             f"The series were sampled at different intervals ({listing(f'{x:g}' for x in known)}). "
             "Transition probabilities depend on the interval, so put them all on one first."
         )
+
+
+def _is_plain(item: Any) -> bool:
+    return (
+        type(item) is np.ndarray and item.ndim == 1 and len(item) > 0 and item.dtype.kind in "fiub"
+    )
 
 
 def _is_series(item: Any) -> bool:

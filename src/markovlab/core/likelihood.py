@@ -70,6 +70,7 @@ class Search:
     converged: bool
     starts: int = 1
     agreeing: int = 1
+    remark: str = ""  # about the other starts
 
 
 class Likelihood(ABC):
@@ -152,6 +153,7 @@ class Likelihood(ABC):
         *,
         metric: Callable[[], np.ndarray] | None = None,
         tolerance: float = TOLERANCE,
+        steps: int | None = None,
     ) -> Optimum:
         """The maximum above each start. A model with a closed form overrides this."""
         return maximise(
@@ -160,6 +162,7 @@ class Likelihood(ABC):
             metric() if metric else self.metric(theta, units),
             spikes=lambda points, members: self.spikes(points, units[members]),
             tolerance=tolerance,
+            steps=steps,
         )
 
     def search(
@@ -223,6 +226,10 @@ class Likelihood(ABC):
         if self.count(units)[0] < 1000 or self.on_boundary(theta[None], units).any():
             return False
         return bool(np.linalg.eigvalsh(self.information(theta[None], units)[0]).min() > 25)
+
+    def tied_maximum(self, tied: np.ndarray, samples: Sequence[np.ndarray]) -> Optimum | None:
+        """The joint fit with the `tied` parameters equal, where it has a closed form."""
+        return None
 
     def shuffled_null(
         self, tied: np.ndarray, samples: Sequence[np.ndarray], draws: int, rng: np.random.Generator

@@ -83,6 +83,7 @@ def maximise(
     metric = np.array(np.broadcast_to(metric, (batch, size, size)), dtype=float, order="C")
     value, gradient = np.full(batch, -np.inf), np.zeros_like(x)
     step, status = np.zeros_like(x), np.zeros(batch, dtype=np.int8)
+    first, restarted_at = np.diagonal(metric, axis1=1, axis2=2).copy(), value.copy()
     members, trial = np.arange(batch), x.copy()
     for iteration in range(steps or 300 + 30 * size):
         if len(members) == 0:
@@ -92,7 +93,7 @@ def maximise(
             found, slope = objective(trial, members)
         members, trial = _advance(
             members, np.ascontiguousarray(found), np.ascontiguousarray(slope),
-            x, value, gradient, metric, step, status, tolerance,
+            x, value, gradient, metric, step, status, first, restarted_at, tolerance,
         )  # fmt: skip
         if spikes and iteration % 4 == 3:
             sound = ~spikes(x[members], members)
@@ -113,6 +114,8 @@ def _advance(
     metric: np.ndarray,
     step: np.ndarray,
     status: np.ndarray,
+    first: np.ndarray,
+    restarted_at: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Accept or shorten each member's step. Returns who goes on, and their next trial points."""
@@ -149,6 +152,17 @@ def _advance(
             shrink = min(0.5, max(0.1, 0.5 * promised / (promised - rise)))
             for i in range(size):
                 step[b, i] *= shrink
+        if status[b] != RUNNING and value[b] > restarted_at[b] + 100 * tolerance:
+            # The metric can collapse in a direction that still rises. The first one would see it.
+            steepness = 0.0
+            for i in range(size):
+                steepness += first[b, i] * gradient[b, i] ** 2
+            if steepness > 100 * max(tolerance, 1e-14 * abs(value[b])):
+                for i in range(size):
+                    for j in range(size):
+                        metric[b, i, j] = first[b, i] if i == j else 0.0
+                _aim(metric, gradient, step, b)
+                status[b], restarted_at[b] = RUNNING, value[b]
         if status[b] == RUNNING:
             running[count] = b
             for i in range(size):
@@ -157,7 +171,7 @@ def _advance(
     return running[:count], trial[:count]
 
 
-@njit(error_model="numpy", inline="always")
+@njit(error_model="numpy", forceinline=True)
 def _update(
     metric: np.ndarray, step: np.ndarray, b: int, change: np.ndarray, image: np.ndarray
 ) -> None:
@@ -184,7 +198,7 @@ def _update(
             metric[b, i, j] += along * (weight * step[b, j] - image[j]) - across * step[b, j]
 
 
-@njit(error_model="numpy", inline="always")
+@njit(error_model="numpy", forceinline=True)
 def _aim(metric: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> float:
     """Set member b's next step, and return the rise that the full step would give."""
     size = step.shape[1]

@@ -19,6 +19,7 @@ def map_batches(work: Callable[[range], T], total: int, size: int, label: str) -
     Only the outermost loop gets threads and a bar. NUMBA_NUM_THREADS limits the threads.
     """
     count = -(-total // size)
+    count = min(total, count + count % 2) if count > 1 else count  # so that two cores end together
     parts = [range(k * total // count, (k + 1) * total // count) for k in range(count)]
     if count < 2 or hasattr(_within, "stop"):
         return [work(part) for part in parts]

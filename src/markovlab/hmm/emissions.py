@@ -130,6 +130,11 @@ class Emissions:
         total = member @ (weights * table).reshape(-1, table.shape[2])
         return (total / (self.gather @ weights.reshape(-1, table.shape[2]))).T
 
+    def bounded(self) -> np.ndarray:
+        """The slots that hold logs and log-odds."""
+        rows = np.array([parameter.link.bounded for _, parameter in self.rows])
+        return np.unique(self.slot[rows[:, None] & self.free])
+
     def interior(self) -> np.ndarray:
         """(2, d): the working values between which a climb can start."""
         bounds = np.array([[-np.inf], [np.inf]]).repeat(len(self.names), axis=1)

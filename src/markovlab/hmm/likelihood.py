@@ -82,12 +82,15 @@ class HMMLikelihood(Likelihood):
 
     def choose(self, ends: Optimum, individuals: np.ndarray) -> Search:
         found = super().choose(ends, individuals)
+        spiked = int(np.isinf(ends.value).sum())
+        if 2 * spiked <= len(ends.value):
+            return found
         # Where most starts find spikes, what is left can be a fit with a state to spare.
-        if np.isinf(ends.value).mean() > 0.5:
-            held = self.transitions.stationary(found.theta[None]) * self.count(individuals)
-            if len(self.emissions.coinciding(found.theta)) or held.min() < 0.5:
-                raise FitError(self.explain_failure(ends.theta, individuals))
-        return found
+        held = self.transitions.stationary(found.theta[None]) * self.count(individuals)
+        if len(self.emissions.coinciding(found.theta)) or held.min() < 0.5:
+            raise FitError(self.explain_failure(ends.theta, individuals))
+        cause = search.describe_spike(self, ends.theta, individuals)
+        return replace(found, remark=f"{spiked} starts were discarded, because {cause}.")
 
     def curvature(self, theta: np.ndarray) -> np.ndarray:
         layout = self.transitions
@@ -130,7 +133,11 @@ class HMMLikelihood(Likelihood):
         return collapsed
 
     def explain_failure(self, theta: np.ndarray, individuals: np.ndarray) -> str:
-        return search.explain_spikes(self, theta, individuals)
+        return (
+            "The likelihood has no proper maximum: "
+            f"{search.describe_spike(self, theta, individuals)}. Use fewer states, share or fix "
+            "the spread, or treat that value as missing."
+        )
 
     # Comparing.
 

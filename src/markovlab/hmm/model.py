@@ -18,7 +18,7 @@ from markovlab.hmm.fit import HMMFit
 from markovlab.hmm.law import HMMLaw, make_law
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.observations import Observations, encode, framed
-from markovlab.hmm.search import require_enough
+from markovlab.hmm.search import from_start
 from markovlab.hmm.transitions import variables
 
 MOST_STATES = 32
@@ -94,11 +94,9 @@ class HMM:
         elif starts is not None:
             raise InputError("Give `start` or `starts`, not both.")
         else:
-            require_enough(likelihood, everyone)
-            theta = likelihood.working(getattr(start, "estimate", start))[None]
-            points = np.unique([theta[0], likelihood.inside(theta)[0]], axis=0)
-            ends = likelihood.climb(points, np.tile(everyone, (len(points), 1)))
-            found = likelihood.choose(ends.best_of(len(points)), everyone)
+            found = from_start(
+                likelihood, everyone, likelihood.working(getattr(start, "estimate", start))
+            )
         theta = likelihood.align(found.theta[None])[0]
         return likelihood.result(replace(found, theta=theta), everyone)
 

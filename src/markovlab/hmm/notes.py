@@ -23,6 +23,8 @@ def notes_on(fit: HMMFit) -> Iterator[str]:
         yield "The optimiser did not converge: these values may not be a maximum."
     if fit.starts > 1 and fit.starts_agreeing == 1:
         yield f"Only one of {fit.starts} starts reached this maximum, so a higher one may exist."
+    if fit.search.remark:
+        yield fit.search.remark
     if fit.model.states > 1:
         yield from _states(fit)
     theory = uncertainty(likelihood, fit.theta, fit.individuals)

@@ -28,6 +28,7 @@ from markovlab.hmm.lanes import (
 # A density below exp(-300) of the largest is raised to that. With transition probabilities of at
 # least SMALLEST, no result changes by as much as a rounding error; `paths` serves the rest.
 SMALLEST = 1e-50
+TILE = 40  # rows copied into all the lanes at a time, so that they stay in the nearest cache
 LOG_2 = float(np.log(2.0))
 ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
 # (exp(r) - 1) / r on |r| <= log(2) / 2, to rounding error, lowest power first.
@@ -92,8 +93,14 @@ def _forward(
         for j in range(states):
             density[t, j] -= top
     for t in range(steps):
-        for j in range(states):
-            density[t, j] = _exp(density[t, j])
+        if states == 2:
+            # One of the two is 0, so one exp serves: that state gets 1, and the other gets it.
+            lesser = _exp(density[t, 0] + density[t, 1])
+            for j in range(2):
+                density[t, j] = larger(lesser, density[t, j] * 1e300 + 1.0)
+        else:
+            for j in range(states):
+                density[t, j] = _exp(density[t, j])
     for t in range(steps):
         if effects.shape[2]:
             _transitions(effects, x, t, statistics, matrix)
@@ -180,6 +187,7 @@ def sweep(
     by_natural, by_odds = np.zeros(natural.shape), np.zeros(moves.shape)
 
     x, held = np.zeros((longest, len(rows), WIDTH)), np.zeros((2, WIDTH), dtype=np.int64)
+    stale = np.zeros(WIDTH, dtype=np.int64)
     density, alpha = np.zeros((longest, states, WIDTH)), np.ones((longest + 1, states, WIDTH))
     eta, totals = np.zeros((statistics, states, WIDTH)), np.zeros((statistics, states, WIDTH))
     matrix, effects = np.ones((states, states, WIDTH)), np.zeros((states, states, columns, WIDTH))
@@ -199,11 +207,10 @@ def sweep(
             start, length = stretches[task, 0], stretches[task, 1]
             member, slot = stretches[task, 2], stretches[task, 3]
             # Starts and permutations come back to the same rows, which then need no new copy.
-            if held[0, lane] != start or held[1, lane] != length:
-                for k in range(len(rows)):
-                    for t in range(length):
-                        x[t, k, lane] = rows[k, np.uint64(start + t)]
-                    for t in range(length, held[1, lane]):
+            stale[lane] = held[0, lane] != start or held[1, lane] != length
+            if stale[lane]:
+                for t in range(length, held[1, lane]):
+                    for k in range(len(rows)):
                         x[t, k, lane] = 0.0  # padding is missing values
                 held[0, lane], held[1, lane] = start, length
             for j in range(states):
@@ -217,6 +224,12 @@ def sweep(
                 if extra.size:
                     for t in range(steps):
                         density[t, j, lane] = extra[j, slot + t] if t < length else 0.0
+        for tile in range(0, steps, TILE):
+            for lane in range(used):
+                stop = min(tile + TILE, held[1, lane]) if stale[lane] else 0
+                for k in range(len(rows)):
+                    for t in range(np.uint64(tile), np.uint64(stop)):
+                        x[t, k, lane] = rows[k, np.uint64(held[0, lane]) + t]
 
         # Two states, the common case, get their own copy with the loops unrolled.
         ahead = (steps, x_, eta_, extra.size > 0, effects_, matrix_, density_, alpha_, rescale_)

@@ -14,13 +14,17 @@ from markovlab.core.likelihood import SAME_OPTIMUM, Search
 from markovlab.core.links import wrap
 from markovlab.core.optimiser import TOLERANCE, Optimum
 from markovlab.hmm.families.circular import Circular
-from markovlab.hmm.starts import variations
+from markovlab.hmm.starts import further
 
 if TYPE_CHECKING:
     from markovlab.hmm.likelihood import HMMLikelihood
 
 ROUNDS = 8
-EXCERPT = 4096  # rows for each state, on which the starts of a long series race
+EXCERPT = 8192  # rows on which the starts of a long series race
+MARGIN = 30.0  # in log-likelihood on the excerpt; a maximum further behind is not tried in full
+COSTLY = 16_000  # rows times states
+RUGGED = 2_000  # likewise
+ALONE = np.array([0])
 WINDOW = 256
 FINALISTS = 3
 
@@ -56,23 +60,47 @@ def until_settled(
         return likelihood.choose(_rounds(likelihood, individuals, rng, TOLERANCE), individuals)
 
     # Starts race on the excerpt; the best few distinct ones go on to all the data.
-    alone = np.array([0])
-    ends = _rounds(excerpt, alone, rng, 1e-3, most=2)
+    ends = _rounds(excerpt, ALONE, rng, 1e-3, most=2)
     order = np.argsort(-ends.value, kind="stable")
-    order = order[np.isfinite(ends.value[order])]
+    order = order[np.isfinite(ends.value[order]) & ends.converged[order]]
     if len(order) == 0:
-        return likelihood.choose(ends, individuals)
+        return likelihood.choose(_rounds(likelihood, individuals, rng, TOLERANCE, 1), individuals)
     distinct = np.diff(ends.value[order], prepend=np.inf) < -0.05
-    close = ends.value[order] > ends.value[order[0]] - 10 * likelihood.size
-    theta = likelihood.inside(ends.theta[order[distinct & close][:FINALISTS]])
-    growth = likelihood.count(individuals) / excerpt.observed[0]
-    information = excerpt.information(theta, np.zeros((len(theta), 1), dtype=np.int64))
-    metric = np.linalg.inv(growth * positive(information, 0.1))
-    final = likelihood.climb(theta, np.tile(individuals, (len(theta), 1)), metric=lambda: metric)
+    close = ends.value[order] > ends.value[order[0]] - MARGIN
+    theta = ends.theta[order[distinct & close][:FINALISTS]]
+    final = _finish(likelihood, excerpt, likelihood.inside(theta), individuals)
     found = likelihood.choose(final, individuals)
     winners = np.flatnonzero(final.value > found.loglik - SAME_OPTIMUM)
     agreeing = int(np.isin(distinct.cumsum() - 1, winners).sum())
     return replace(found, starts=len(ends.value), agreeing=agreeing)
+
+
+def from_start(likelihood: HMMLikelihood, individuals: np.ndarray, theta: np.ndarray) -> Search:
+    """The maximum above one start."""
+    require_enough(likelihood, individuals)
+    points = theta[None]
+    if likelihood.on_boundary(points, individuals[None]).any():
+        points = np.vstack([points, likelihood.inside(points)])
+    elif (excerpt := _excerpt(likelihood, individuals)) is not None:
+        # Most of the way can be gone on an excerpt, unless it lacks a state that the start has.
+        ahead = excerpt.climb(points, ALONE[None], tolerance=1e-3)
+        points = np.vstack([points, likelihood.inside(ahead.theta)])
+        values = likelihood.evaluate(points, np.tile(individuals, (2, 1)))[0]
+        better = points[[int(np.isfinite(ahead.value[0]) and values[1] > values[0])]]
+        return likelihood.choose(_finish(likelihood, excerpt, better, individuals), individuals)
+    ends = likelihood.climb(points, np.tile(individuals, (len(points), 1)))
+    return likelihood.choose(ends.best_of(len(points)), individuals)
+
+
+def _finish(
+    likelihood: HMMLikelihood, excerpt: HMMLikelihood, theta: np.ndarray, individuals: np.ndarray
+) -> Optimum:
+    """Climb on all the data, with the excerpt's information as the first metric."""
+    growth = likelihood.count(individuals) / excerpt.observed[0]
+    information = excerpt.information(theta, np.tile(ALONE, (len(theta), 1)))
+    metric = np.linalg.inv(growth * positive(np.nan_to_num(information), 0.1))
+    units = np.tile(individuals, (len(theta), 1))
+    return likelihood.climb(theta, units, metric=lambda: metric, tolerance=10 * TOLERANCE)
 
 
 def _rounds(
@@ -82,24 +110,40 @@ def _rounds(
     tolerance: float,
     most: int = ROUNDS,
 ) -> Optimum:
-    count = likelihood.searches
-    units = np.tile(individuals, (count, 1))
-    same = max(SAME_OPTIMUM, 50 * tolerance)
-    ends = likelihood.climb(likelihood.starts(individuals, count, rng), units, tolerance=tolerance)
-    idle = 0
+    count, same = likelihood.searches, max(SAME_OPTIMUM, 50 * tolerance)
+    ends = _race(likelihood, likelihood.starts(individuals, count, rng), individuals, tolerance)
+    # Short series with three states or more hide maxima that few starts find, and starts are cheap.
+    rugged = likelihood.states > 2 and likelihood.count(individuals) * likelihood.states < RUGGED
+    idle = -1 if rugged else 0
     for _ in range(most - 1):
-        top = ends.value.max()
-        share = np.mean(ends.value > top - same)
-        if share >= 0.5 or (idle >= 1 and share >= 0.15) or idle >= 3:
+        top, finished = ends.value.max(), np.sum(ends.converged | np.isinf(ends.value))
+        share = np.sum(ends.value > top - same) / max(finished, 1)
+        if (idle >= 0 and share >= 0.6) or (idle >= 1 and share >= 0.25) or idle >= 3:
             break
-        points = likelihood.starts(individuals, count, rng)
-        if np.isfinite(top):
-            # The first starts of a round are much the same in every round, so replace those.
-            half, best = count // 2, ends.theta[ends.value.argmax()]
-            points[:half] = variations(likelihood, best, points[:half], rng)
-        more = likelihood.climb(points, units, tolerance=tolerance)
-        idle = 0 if more.value.max() > top + same else idle + 1
+        best = ends.theta[ends.value.argmax()] if np.isfinite(top) else None
+        points = further(likelihood, individuals, best, count * (3 if rugged else 1), rng)
+        more = _race(likelihood, points, individuals, tolerance)
+        idle = min(idle, 0) if more.value.max() > top + same else idle + 1
         ends = Optimum.join([ends, more])
+    return ends
+
+
+def _race(
+    likelihood: HMMLikelihood, points: np.ndarray, individuals: np.ndarray, tolerance: float
+) -> Optimum:
+    """Climb from every point; where that is costly, only the leaders go beyond the first steps."""
+    units = np.tile(individuals, (len(points), 1))
+    if likelihood.count(individuals) * likelihood.states < COSTLY:
+        return likelihood.climb(points, units, tolerance=tolerance)
+    ends = Optimum(points, np.zeros(len(points)), np.zeros(len(points), dtype=bool))
+    for leaders, steps in ((len(points), 12), (16, 20), (8, None)):
+        members = np.argsort(-ends.value, kind="stable")[:leaders]
+        members = members[np.isfinite(ends.value[members]) & ~ends.converged[members]]
+        if len(members):
+            start = ends.theta[members]
+            ends.put(
+                members, likelihood.climb(start, units[members], tolerance=tolerance, steps=steps)
+            )
     return ends
 
 
@@ -112,13 +156,12 @@ def _rows(data: Data, individuals: np.ndarray) -> np.ndarray | slice:
 def _excerpt(likelihood: HMMLikelihood, individuals: np.ndarray) -> HMMLikelihood | None:
     """Evenly spaced windows of long data, and those around its extremes, as one individual."""
     data, observations = likelihood.data, likelihood.observations
-    size = EXCERPT * min(likelihood.states, 3)
-    if likelihood.count(individuals) < 4 * size:
+    if likelihood.count(individuals) < 4 * EXCERPT:
         return None
     rows = np.arange(data.rows)[_rows(data, individuals)]
     rows = rows[observations.seen[rows]]
     width = int(min(WINDOW, np.diff(data.bounds).mean()))
-    middles = rows[np.linspace(0, len(rows) - 1, size // width).astype(np.int64)]
+    middles = rows[np.linspace(0, len(rows) - 1, EXCERPT // width).astype(np.int64)]
     for y in observations.y:
         middles = np.append(middles, rows[[np.nanargmin(y[rows]), np.nanargmax(y[rows])]])
     segment = np.searchsorted(data.bounds, middles, side="right") - 1
@@ -131,11 +174,11 @@ def _excerpt(likelihood: HMMLikelihood, individuals: np.ndarray) -> HMMLikelihoo
     return likelihood.rebind(Data(columns, offsets(lengths), np.array([0, len(lengths)])))
 
 
-def explain_spikes(likelihood: HMMLikelihood, theta: np.ndarray, individuals: np.ndarray) -> str:
-    """Name the value onto which a state shrank, when no start found anything else."""
+def describe_spike(likelihood: HMMLikelihood, theta: np.ndarray, individuals: np.ndarray) -> str:
+    """Name the value onto which a state shrank."""
     spikes = np.argwhere(likelihood.spiked_states(theta, individuals[None]))
     if len(spikes) == 0:
-        return "The likelihood is zero, or cannot be computed, at every start."
+        return "it is zero, or cannot be computed, at the start"
     s, state, member = spikes[0]
     stream = likelihood.emissions.streams[s]
     y = likelihood.observations.y[s][_rows(likelihood.data, individuals)]
@@ -147,10 +190,5 @@ def explain_spikes(likelihood: HMMLikelihood, theta: np.ndarray, individuals: np
     ties = int((np.abs(gaps) <= stream.family.narrowest * stream.frame.scale).sum())
     shown = f"{stream.family.decode(value):.10g}" + f" of {stream.column!r}" * bool(stream.prefix)
     if ties > 1:
-        cause = f"the tied value {shown}, which occurs {ties} times"
-    else:
-        cause = f"the value {shown} and holds almost no other observation"
-    return (
-        f"The likelihood has no proper maximum: a state shrinks onto {cause}. "
-        "Use fewer states, share or fix the spread, or treat that value as missing."
-    )
+        return f"a state shrinks onto the tied value {shown}, which occurs {ties} times"
+    return f"a state shrinks onto the value {shown} and holds almost no other observation"

@@ -53,7 +53,26 @@ def from_partitions(
     return np.where(plain[:, None], theta, _shaken(likelihood, theta, 0.7, rng))
 
 
-def variations(
+def further(
+    likelihood: HMMLikelihood,
+    individuals: np.ndarray,
+    best: np.ndarray | None,
+    count: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Starts for a later round: variations of the best fit so far, wild ones and fresh ones."""
+    points, third = likelihood.starts(individuals, count, rng), count // 3
+    # The first starts are much the same in every round, so those are the ones to replace.
+    if best is not None and third:
+        points[:third] = _variations(likelihood, best, points[:third], rng)
+    wild = points[third : 2 * third]
+    moves, bounded = likelihood.transitions.moves, likelihood.emissions.bounded()
+    wild[:, :moves] = rng.normal(-1.0, 2.0, (third, moves))
+    wild[:, bounded] += rng.normal(0.0, 1.5, (third, len(bounded)))
+    return likelihood.inside(points)
+
+
+def _variations(
     likelihood: HMMLikelihood, best: np.ndarray, fresh: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Starts that keep part of the best fit so far, and take the rest from `fresh` ones."""
@@ -70,7 +89,7 @@ def variations(
     # Keep the states and rewire them: optima often differ in which moves never happen.
     theta[kind == 1, : layout.moves] = rng.normal(-0.5, 2.0, ((kind == 1).sum(), layout.moves))
     theta[kind == 2] = _shaken(likelihood, theta, 1.0, rng)[kind == 2]
-    return likelihood.inside(theta)
+    return theta
 
 
 def _shaken(

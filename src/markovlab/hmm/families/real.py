@@ -36,20 +36,32 @@ class Normal(Family):
     def extent(self, mean: Array, sd: Array) -> tuple[Array, Array]:
         return mean, sd
 
+    @property
+    def _common_sd(self) -> float | None:
+        """With one fixed sd, the square is the same in all states and leaves the statistics."""
+        sd = self.fixed.get("sd")
+        return sd if isinstance(sd, float) else None
+
     def statistics(self, y: Array, centre: float) -> list[Array]:
         deviation = y - centre
-        return [deviation, deviation**2]
+        return [deviation] if self._common_sd else [deviation, deviation**2]
+
+    def base(self, y: Array, centre: float) -> Array | None:
+        return (y - centre) ** 2 * (-0.5 / self._common_sd**2) if self._common_sd else None
 
     def natural(self, centre: float, mean: Array, sd: Array) -> list[Array]:
         shift, precision = mean - centre, 1 / sd**2
         slope = shift * precision
-        return [-0.5 * shift * slope - np.log(sd) - HALF_LOG_2PI, slope, -0.5 * precision]
+        linear = [-0.5 * shift * slope - np.log(sd) - HALF_LOG_2PI, slope]
+        return linear if self._common_sd else [*linear, -0.5 * precision]
 
     def natural_score(self, totals: Array, centre: float, mean: Array, sd: Array) -> Values:
-        count, first, second = totals
+        count, first = totals[:2]
         shift, precision = mean - centre, 1 / sd**2
         residual = first - count * shift
-        squares = second - shift * (first + residual)
+        if self._common_sd:
+            return {"mean": residual * precision}
+        squares = totals[2] - shift * (first + residual)
         return {"mean": residual * precision, "sd": squares * precision - count}
 
 
