@@ -145,7 +145,7 @@ class Emissions:
         return bounds
 
     def narrowness(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(streams, states, batch) each: states of almost no width, and far narrower than others."""
+        """(streams, states, batch) each: states of almost no width, and relatively narrow ones."""
         collapsed, narrow = np.zeros((2, len(self.streams), self.states, len(theta)), dtype=bool)
         if not self.can_shrink.any():
             return collapsed, narrow
