@@ -12,29 +12,34 @@ from numba import njit
 def viterbi(
     density: np.ndarray, moves: np.ndarray, initial: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
-    """(rows,): the most probable path, counting states from 0."""
+    """(rows,): the most probable path, counting states from 0. Overwrites `density`.
+
+    The forward pass keeps only the best scores. Where each came from is worked out on the way
+    back, for the one state on the path, which is far less work than for all of them.
+    """
     rows, states = density.shape
-    path, came_from = np.empty(rows, dtype=np.int64), np.empty((rows, states), dtype=np.uint8)
-    best, ahead = np.empty(states), np.empty(states)
+    path = np.empty(rows, dtype=np.int64)
     for s in range(len(bounds) - 1):
+        first, stop = bounds[s], bounds[s + 1]
         for j in range(states):
-            best[j] = initial[s, j] + density[bounds[s], j]
-        for t in range(np.uint64(bounds[s] + 1), np.uint64(bounds[s + 1])):
-            m = t if len(moves) > 1 else np.uint64(0)
+            density[first, j] += initial[s, j]
+        for t in range(first + 1, stop):
+            before, m = np.uint64(t - 1), np.uint64(t if len(moves) > 1 else 0)
             for j in range(states):
-                top, origin = best[0] + moves[m, 0, j], 0
-                for i in range(1, states):
-                    value = best[i] + moves[m, i, j]
-                    origin = i if value > top else origin
-                    top = max(top, value)
-                ahead[j], came_from[t, j] = top + density[t, j], origin
-            best, ahead = ahead, best
+                top = -np.inf
+                for i in range(states):
+                    value = density[before, i] + moves[m, i, j]
+                    top = value if value > top else top
+                density[np.uint64(t), j] += top
         state = 0
-        for j in range(states):
-            state = j if best[j] > best[state] else state
-        for t in range(bounds[s + 1] - 1, bounds[s] - 1, -1):
+        for t in range(stop - 1, first - 1, -1):
+            after, m = np.uint64(state), np.uint64(t + 1 if len(moves) > 1 else 0)
+            top = -np.inf
+            for i in range(states):
+                value = density[np.uint64(t), i] + (moves[m, i, after] if t + 1 < stop else 0.0)
+                state = i if value > top else state
+                top = value if value > top else top
             path[t] = state
-            state = came_from[t, state]
     return path
 
 
