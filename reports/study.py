@@ -33,9 +33,10 @@ for i, (name, spec) in enumerate(study["models"].items()):
 
 
 def verdict(model):
-    said = wording.answer(model.tests, list(model.groups.group))
+    by = study["groups"].get("by")
+    said = wording.answer(model.tests, [wording.group_name(g, by) for g in model.groups.group])
     if (model.tests[model.tests.scope == "groups"].pvalue <= wording.LEVEL).any():
-        said += " " + wording.clearest(model.differences, model.labels)
+        said += " " + wording.clearest(model.differences, model.labels, by)
     return said
 
 

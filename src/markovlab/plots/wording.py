@@ -118,7 +118,12 @@ def cautions(tests: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(sentences))
 
 
-def clearest(differences: pd.DataFrame, labels: dict[str, str]) -> str:
+def group_name(name: str, by: str | None) -> str:
+    """A group that is only a number or a letter reads better with its column: "dose 2"."""
+    return f"{by} {name}" if by and re.fullmatch(r"[-\d.,]+|\w", name) else name
+
+
+def clearest(differences: pd.DataFrame, labels: dict[str, str], by: str | None) -> str:
     """The difference that is the most standard errors from zero, if its interval excludes zero."""
     clear = differences[(differences["lower"] > 0) | (differences["upper"] < 0)]
     size = (clear["difference"] / clear["se"]).abs().dropna()
@@ -127,7 +132,8 @@ def clearest(differences: pd.DataFrame, labels: dict[str, str]) -> str:
     row = clear.loc[size.idxmax()]
     return (
         f"The clearest difference: {labels.get(row.parameter, row.parameter)} is "
-        f"{row.estimate_a:.3g} in {row.a} and {row.estimate_b:.3g} in {row.b}."
+        f"{row.estimate_a:.3g} in {group_name(row.a, by)} and {row.estimate_b:.3g} in "
+        f"{group_name(row.b, by)}."
     )
 
 
@@ -163,9 +169,8 @@ def methods(
         f" ({', '.join(f'{name}: {n}' for name, n in counts.items())})" if len(counts) > 1 else ""
     )
     simulated = "simulated " if study["simulated"] else ""
-    said = [
-        f"We analysed {animals.loc[animals['used'], 'id'].nunique()} {simulated}animals{sizes}."
-    ]
+    total = animals.loc[animals["used"], "id"].nunique()
+    said = [f"We analysed {total} {simulated}animal{'s' * (total > 1)}{sizes}."]
     if dropped := (~animals["used"]).sum():
         said.append(f"A further {dropped} gave no usable data.")
     if study["data"]["exclude"]:
