@@ -1,5 +1,6 @@
 # make              both papers, from download to reports
 # make test         linters, types and tests
+# make validate     the statistical checks that take minutes
 # make bench        timings beside the peers, which it installs
 # make pins         rewrite constraints.txt from the newest versions that resolve
 # Options of Snakemake go in ARGS: make ARGS="larvae --dry-run"
@@ -9,7 +10,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: all test lint bench pins
+.PHONY: all test lint validate bench pins
 
 all: $(INSTALLED)
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
@@ -23,6 +24,9 @@ lint: $(INSTALLED)
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy src
+
+validate: $(INSTALLED)
+	$(BIN)/pytest -m long -s tests/validation
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
