@@ -273,3 +273,11 @@ def test_real_locusts(run, shared):
 )
 def test_each_real_export_gives_a_fit(run, shared, name, options):
     assert run(f"fit {options} --json", shared / "exports" / name)["converged"]
+
+
+def test_slips_that_would_answer_another_question_are_refused(run):
+    Path("sheet.csv").write_text("id,line\n" + "".join(f"00{i},{i // 3}\n" for i in range(6)))
+    for command in ("compare", "power"):
+        assert "--by" in run(f"{command} d.csv --sheet sheet.csv", code=2)
+    swapped = "fit d.csv --value step --value angle --family vonmises --family gamma"
+    assert "A step is no angle" in run(swapped, code=2)

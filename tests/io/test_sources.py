@@ -54,7 +54,9 @@ def test_a_sheet_joins_on_ids_and_is_not_read_as_data(save, tmp_path):
         ("id,group\n1,a\n", "no row for 2"),
         ("id,group\n1,a\n1,b\n2,a\n", "conflicting rows for 1"),
         ("id,group\n1,a\n2,\n", "no 'group' for 2"),
-        ("who,group\n1,a\n", "needs a column 'id' or 'file'"),
+        ("id,group\n1,a\n02,a\n", r"no row for 2\. Its ids with no data are 02\.$"),
+        ("id,group\n01,a\n02,b\n", "no row for 1, 2. .* are 01, 02. Ids must match"),
+        ("group,who\na,1\na,2\n", "needs a column 'id' or 'file'"),
         ("file,group\ngone.csv,a\n", "row 2, column 'file': 'gone.csv' is no file"),
         ("id,group\n1,a\n2,b\n".replace("group", "grupo"), "no column 'group'.*grupo"),
     ],
@@ -62,6 +64,52 @@ def test_a_sheet_joins_on_ids_and_is_not_read_as_data(save, tmp_path):
 def test_bad_sheets(save, sheet, message):
     with pytest.raises(InputError, match=message):
         io.read_positions(save(TWO), sheet=save(sheet, "sheet.csv"), labels=["group"])
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "Fly,g\na,wt\nb,mut\n",
+        "id,g\na.csv,wt\nb.csv,mut\n",
+        "File,g\na.csv,wt\nb.csv,mut\n",
+        "file,g\na,wt\ntracks/day2/b.csv,mut\n",
+    ],
+)
+def test_a_sheet_may_name_the_files_of_a_folder_in_any_plain_way(save, tmp_path, sheet):
+    save(TRACK, "tracks/a.csv"), save(TRACK, "tracks/day2/b.csv"), save("Fed.", "tracks/README.txt")
+    table = io.read_positions(tmp_path / "tracks", sheet=save(sheet, "sheet.csv"), labels=["g"])
+    assert facts(table, "g") == [["a", "wt"], ["b", "mut"]]
+
+
+def test_a_name_that_several_files_share_is_refused(save):
+    paths = [save(TRACK, "day1/a.csv"), save(TRACK, "day2/a.csv")]
+    with pytest.raises(InputError, match=r"row 2.*name of several files"):
+        io.read_positions(paths, sheet=save("file\na.csv\n", "sheet.csv"))
+
+
+def test_the_numbers_of_a_sheet_follow_the_rules_of_any_table(save):
+    def doses(first, **options):
+        sheet = save(f'id,dose\n1,"{first}"\n2,500\n', "sheet.csv")
+        table = io.read_positions(save(TWO), sheet=sheet, covariates=["dose"], **options)
+        return table["dose"].unique().tolist()
+
+    assert doses("1,000.5") == [1000.5, 500]
+    assert doses("1,000", decimal=".") == [1000, 500]
+    for cell, message in {"1,000": "`decimal`", "NA": "no 'dose' for 1", "5 mg": "not a n"}.items():
+        with pytest.raises(InputError, match=message):
+            doses(cell)
+
+
+def test_a_column_that_may_hold_the_ids_is_pointed_out(save):
+    path = save(TWO.replace("id", "fly"))
+    assert "one animal. If a column (fly)" in io.read_positions(path).attrs["notes"][0]
+    assert not io.read_positions(path, id="none").attrs["notes"]
+
+
+@pytest.mark.parametrize("interval", ["1,5s", "0,5", "1,5 min"])
+def test_a_comma_in_an_interval_is_not_dropped(save, interval):
+    with pytest.raises(InputError, match="decimal point"):
+        io.to_steps(io.read_positions(save(TRACK), fps=2), interval)
 
 
 def test_a_paired_sheet_gives_one_animal_two_recordings(save):

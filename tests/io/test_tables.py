@@ -169,7 +169,10 @@ def test_an_ambiguous_mark_needs_the_option(save):
     assert values(path, decimal=",") == [1.234, 2.5]
     assert values(path, decimal=".") == [1234, 2500]
     assert values(save("w;value\n0,5;1,234\n1;2,500\n")) == [1.234, 2.5]
-    for text in ("w;value\n0,5;1.234\n1;2.500\n", "w;value\n1;980\n2;1.020\n"):
+    late = "w;value\n" + "0;1.204\n" * 300
+    assert set(values(save(late), "value")) == {1.204}
+    for rows in ("0,5;1.234\n1;2.500", "1;980\n2;1.020", "12,345;1.204", late[8:] + "0,5;1.204"):
+        text = f"w;value\n{rows}\n"
         with pytest.raises(InputError, match="`decimal`"):
             values(save(text))
 

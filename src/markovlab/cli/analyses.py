@@ -109,7 +109,7 @@ def compare(**options: Any) -> None:
     from markovlab.comparison.compare import compare
     from markovlab.comparison.pairs import compare_pairs
 
-    request = _start(options | {"by": options["by"] or "file"})
+    request = _start(o.grouped(options))
     model, samples = request.model(), request.samples(least=2)
     settings = {name: options[name] for name in ("calibration", "draws")}
     settings |= {"paired": request.paired(), "equal": hypothesis(options), "rng": options["seed"]}
@@ -240,7 +240,7 @@ def power(**options: Any) -> None:
     from markovlab.comparison.compare import compare
     from markovlab.comparison.power import power
 
-    request = _start(options | {"by": options["by"] or "file"})
+    request = _start(o.grouped(options))
     model, samples = request.model(), request.samples(least=2)
     # A comparison matches the states between the groups; separate fits would not.
     pilot = compare(

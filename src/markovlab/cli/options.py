@@ -130,6 +130,13 @@ PLOT = section(
 # fmt: on
 
 
+def grouped(options: dict[str, Any]) -> dict[str, Any]:
+    """Each file is a group unless --by is given. With a sheet, that is seldom what is meant."""
+    if options["sheet"] and not options["by"]:
+        raise click.UsageError("Name the sheet's column of groups with --by, or give --by file.")
+    return options | {"by": options["by"] or "file"}
+
+
 def resampling(draws: int, least: int = 1) -> list[click.Parameter]:
     count = click.IntRange(min=least)
     skip = "; 0 skips the test" if least == 0 else ""

@@ -51,9 +51,10 @@ def echo(parts: Parts, err: bool = False) -> None:
 
 def check_targets(options: Options) -> None:
     """Refuse, before any long work, to overwrite an input or to write where nothing can be."""
-    inputs = {path.resolve() for path in files.expand(options["files"])}
+    paths = files.expand(options["files"])
+    inputs = {path.resolve() for path in paths}
     if options["sheet"]:
-        listed = read_sheet(options["sheet"], encoding=options["encoding"]).get("file", [])
+        listed = read_sheet(options["sheet"], paths, encoding=options["encoding"]).get("file", [])
         inputs |= {options["sheet"].resolve(), *map(Path, listed)}
     seen: set[Path] = set()
     for name in ("save", "decode", "output", "plot"):

@@ -59,8 +59,12 @@ class Request:
         for text in options["fix"]:
             stream, name = _parameter(text.partition("=")[0], kinds)
             specs[stream]["fixed"][name] = _numbers(text)
+        angles = [stream for stream, kind in kinds.items() if issubclass(kind, Circular)]
+        if self.from_positions and (lengths := set(angles) - {"angle"}):
+            raise click.UsageError(
+                f"A {lengths.pop()} is no angle. Give each --family in the order of --value."
+            )
         if options["degrees"]:
-            angles = [stream for stream, kind in kinds.items() if issubclass(kind, Circular)]
             if not angles or self.from_positions:
                 raise click.UsageError(
                     "--degrees is for a column of angles with a circular family."

@@ -53,6 +53,11 @@ def _unpacked(path: Path) -> Path:
     return path.with_suffix("") if is_packed(path) else path
 
 
+def is_data_name(name: str) -> bool:
+    """Whether a name ends as that of a data file does."""
+    return ending(Path(name)) in _KNOWN
+
+
 def ending(path: Path) -> str:
     """The ending that tells the kind of file, under any compression."""
     return _unpacked(path).suffix.lower()
@@ -124,9 +129,9 @@ def short_names(paths: list[Path]) -> list[str]:
 
 
 def _is_data(path: Path, folder: Path) -> bool:
-    # Hidden files and Excel's lock files are not data.
-    parts = path.relative_to(folder).parts
-    return path.is_file() and not any(part.startswith((".", "~$")) for part in parts)
+    # Hidden files, Excel's lock files and a README are not data.
+    hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    return path.is_file() and not hidden and stem(path).lower() != "readme"
 
 
 def _natural(path: Path) -> list[str]:

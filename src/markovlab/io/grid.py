@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from markovlab.io import files
 from markovlab.io.cells import Cells, Dialect, Row
-from markovlab.io.numbers import DOUBTFUL, decimal_mark, is_text
+from markovlab.io.numbers import CONTESTED, DOUBTFUL, decimal_mark, has_commas, is_text
 from markovlab.io.table import Column, Table, key
 
 _PLAIN = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?|nan|NaN)?")
@@ -29,6 +29,10 @@ class Grid(Table):
 
     def place(self, row: int) -> str:
         return self._cells.place(self._start + int(self._rows[row]))
+
+    def steady(self) -> list[str]:
+        starts = zip(self.columns, *self._cells.head[self._start :][:2], strict=False)
+        return [name for name, *cells in starts if name and any(cells) and len(set(cells)) == 1]
 
     def _read(self, columns: list[str], numeric: list[str]) -> tuple[list[Column], np.ndarray]:
         cells, shape = self._cells, (self._start, len(self.columns))
@@ -62,6 +66,10 @@ class Grid(Table):
                     floats[j] = _put(room, rows, batch.column(j))
             rows += len(batch)
             filled.append(self._filled(batch))
+            if self._likely_decimal == DOUBTFUL and any(
+                has_commas(column) for column in batch.columns if is_text(column)
+            ):
+                self._likely_decimal = CONTESTED
             first = batch.column(0)
         if not rows:
             return [], np.zeros(0, dtype=bool)

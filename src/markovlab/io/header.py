@@ -89,7 +89,7 @@ def choose_sheet(grids: dict[str, Cells], expected: Sequence[str], path: Path) -
     if len(grids) > 1:
         raise InputError(
             f"{path} has several sheets that could hold the data ({listing(grids)}). "
-            "Choose one with the option `worksheet`."
+            "Choose one with the option `worksheet`; a sample sheet must be saved on its own."
         )
     return next(iter(grids.values()))
 

@@ -13,6 +13,7 @@ _TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _ANY_NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?")
 DOUBTFUL = "?"  # a file with semicolons, in which nothing shows the decimal mark
+CONTESTED = "!"  # such a file with commas in its numbers, so that a point may mark thousands
 _OTHER = {".": ",", ",": "."}
 
 
@@ -51,9 +52,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
+def has_commas(text: pa.ChunkedArray) -> bool:
+    """Whether any of these cells is a number with a comma."""
+    return bool(pc.any(pc.match_substring_regex(text, r"^\s*[-+−]?[\d.]+,\d")).as_py())
+
+
 def to_numbers(column: pa.ChunkedArray, stated: str | None, likely: str | None) -> np.ndarray:
     """Floats, with NaN for missing. The decimal mark is `stated` by the user, or else shown by
-    the column, or else `likely` from the rest of the file, which may be `DOUBTFUL`."""
+    the column, or else `likely` from the rest of the file, which may be in doubt."""
     if is_text(column):
         plain = _plain(column) if (stated or likely) in (".", None) else None
         column = _respell(column, stated, likely) if plain is None else plain
@@ -95,7 +101,7 @@ def _proven(text: pa.ChunkedArray) -> list[str]:
 
 def _refuse_ambiguous(text: pa.ChunkedArray, likely: str | None) -> None:
     """Stop at 1,234 or 1.234 unless the file makes one reading much the likelier."""
-    marks = {",": "[.]", ".": None}.get(likely or "", ",")
+    marks = {",": "[.]", ".": None, CONTESTED: "[.,]"}.get(likely or "", ",")
     if likely == DOUBTFUL and pc.any(pc.match_substring_regex(text, r"^[-+]?\d+$")).as_py():
         marks = "[.,]"
     if marks:

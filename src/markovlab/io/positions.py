@@ -70,7 +70,7 @@ def read_positions(
     pose = trackers.Pose(point, confidence)
     reader = _Reader(format.lower(), x, y, lonlat, fps, pose, Dialect(**dialect))
     roles = Roles(id, time, list(named(covariates)), named(labels))
-    return gather(source, reader.read, roles, sheet, separate, reader.dialect.encoding)
+    return gather(source, reader.read, roles, sheet, separate, reader.dialect)
 
 
 @dataclass(frozen=True)

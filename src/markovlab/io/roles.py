@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from markovlab.core.errors import InputError
+from markovlab.core.errors import InputError, listing
 from markovlab.io.sheets import ID_NAMES
 from markovlab.io.table import Table, key
 
@@ -96,6 +96,12 @@ def read_roles(table: Table, roles: Roles, measured: list[str], text: Iterable[s
     for role, given, found in (("animal", roles.id, id), ("time", roles.time, time)):
         if given is None and found:
             table.notes.append(f"The column {found!r} gives the {role}.")
+    used = {*names, *measured, *covariates.values()}
+    if not (id or roles.id or time) and (spare := [c for c in table.steady() if c not in used]):
+        table.notes.append(
+            f"Each file is taken as one animal. If a column ({listing(spare)}) tells several "
+            "apart, name it as the id."
+        )
     part = Part(pd.DataFrame(rows, copy=False), "global" if roles.id else "unsure", table.notes)
     if time and (unit := _time_unit(table, time, times)):
         part.rows.attrs["time"] = unit

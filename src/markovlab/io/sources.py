@@ -11,7 +11,7 @@ from pandas.api.types import union_categoricals
 
 from markovlab.core.errors import InputError, listing
 from markovlab.io import files
-from markovlab.io.numbers import looks_numeric
+from markovlab.io.cells import Dialect
 from markovlab.io.roles import Part, Roles, constant, named
 from markovlab.io.sheets import describe, read_sheet
 from markovlab.io.table import NoColumn, matching
@@ -27,13 +27,18 @@ def gather(
     roles: Roles,
     sheet: str | Path | None,
     separate: bool,
-    encoding: str,
+    dialect: Dialect,
 ) -> pd.DataFrame:
     """Read every file of `source` or of the sample sheet, and join them.
 
     The label `file` is the name of each row's file. Notes go in the table's `attrs`.
     """
-    samples = pd.DataFrame() if sheet is None else read_sheet(sheet, encoding=encoding)
+    paths, samples = _paths(source), pd.DataFrame()
+    if sheet is not None:
+        numeric = [name for name in roles.covariates if name not in roles.labels.values()]
+        samples = read_sheet(
+            sheet, paths, numeric, encoding=dialect.encoding, decimal=dialect.decimal
+        )
     extra = [name for name in samples if name not in ("id", "file")]
     asked = named(roles.covariates) | dict(roles.labels)
     from_sheet = {name: found[0] for name in asked if (found := matching(extra, asked[name]))}
@@ -43,7 +48,12 @@ def gather(
         labels={n: c for n, c in roles.labels.items() if n not in [*from_sheet, *file_labels]},
         covariates=[name for name in roles.covariates if name not in from_sheet],
     )
-    entries = _entries(source, samples, sheet)
+
+    def described(rows: pd.DataFrame, said: pd.DataFrame) -> pd.DataFrame:
+        facts = describe(rows["id"], said, dict.fromkeys(from_sheet.values()), sheet)
+        return rows.assign(**{name: facts[found] for name, found in from_sheet.items()})
+
+    entries = _entries(source, paths, samples, sheet)
     frames, notes, total = [], [], 0
     owner: dict[str, str] = {}
     for name, given, item in entries:
@@ -66,18 +76,14 @@ def gather(
                 )
         for label in file_labels:
             rows[label] = constant(name, len(rows))
-        if sheet is not None:
-            said = _sheet_rows(samples, item, rows["id"])
-            facts = describe(rows["id"], said, dict.fromkeys(from_sheet.values()), sheet)
-            rows = rows.assign(**{name: facts[found] for name, found in from_sheet.items()})
+        if "file" in samples:
+            rows = described(rows, _sheet_rows(samples, item, rows["id"]))
         frames.append(rows)
         notes += part.notes
 
     table = _join(frames, [name for name, _, _ in entries])
-    for name in set(roles.covariates) & set(from_sheet) - set(roles.labels):
-        if all(map(looks_numeric, table[name].cat.categories)):
-            table[name] = table[name].astype("str").str.replace(",", ".").astype(float)
     if sheet is not None and "file" not in samples:
+        table = described(table, samples)
         absent = samples["id"][~samples["id"].isin(table["id"].cat.categories)]
         notes += [f"{sheet} lists ids with no data: {listing(absent)}."] if len(absent) else []
     for name in roles.labels:  # they are kept apart, since AA and Aa may be two genotypes
@@ -97,15 +103,21 @@ def _require(part: Part, roles: Roles, where: object) -> Part:
     return part
 
 
+def _paths(source: Source) -> list[Path]:
+    """The files that names, folders and patterns stand for."""
+    if source is None or isinstance(source, pd.DataFrame | Mapping):
+        return []
+    return files.expand([source] if isinstance(source, str | Path) else source)
+
+
 def _entries(
-    source: Source, samples: pd.DataFrame, sheet: str | Path | None
+    source: Source, paths: list[Path], samples: pd.DataFrame, sheet: str | Path | None
 ) -> list[tuple[str, bool, Path | pd.DataFrame]]:
     """Each input with its name, and whether the user gave that name."""
     if isinstance(source, pd.DataFrame):
         return [("1", False, source)]
     if isinstance(source, Mapping) and source:
         return [(str(name), True, Path(path)) for name, path in source.items()]
-    paths = files.expand([source] if isinstance(source, str | Path) else source or [])
     paths = [path for path in paths if sheet is None or not path.samefile(sheet)]
     if "file" in samples:
         listed = samples.drop_duplicates("file")
@@ -136,7 +148,7 @@ def _identify(part: Part, name: str, given: bool, separate: bool, several: bool)
 
 def _sheet_rows(samples: pd.DataFrame, item: Path | pd.DataFrame, ids: pd.Series) -> pd.DataFrame:
     """The sheet's rows for one file, under the ids that its animals now have."""
-    if "file" not in samples or not isinstance(item, Path):
+    if not isinstance(item, Path):
         return samples
     rows = samples[samples["file"] == str(item.resolve())]
     if len(rows) == 1:  # one row speaks for every animal in the file

@@ -93,6 +93,10 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.name}, row {self._rows[row] + 1}"
 
+    def steady(self) -> list[str]:
+        """The columns whose first two cells are alike, as those of an id would be."""
+        return []
+
     def find(self, name: str) -> str:
         return find_column(self.columns, name, self.name)
 

@@ -121,6 +121,8 @@ def _clock(text: pd.Series, present: np.ndarray) -> np.ndarray:
 
 def to_interval(interval: float | str, unit: str | None) -> float:
     """An interval as a number. A duration, such as `10min`, is put in the `unit` of the times."""
+    if "," in str(interval):  # pandas would read 1,5s as 15 seconds
+        raise InputError(f"Write the interval {interval!r} with a decimal point and no comma.")
     try:
         length = float(interval)
     except ValueError:

@@ -48,8 +48,11 @@ class Pose:
         # A point with no score was placed by a person.
         return np.where(score < self.confidence, np.nan, x)
 
-    def note(self, point: str) -> str:
-        return f"Positions are the point {point!r}, missing below confidence {self.confidence:g}."
+    def note(self, point: str, tracks: Tracks) -> str:
+        rule = f"Positions are the point {point!r}, missing below confidence {self.confidence:g}."
+        if all(np.isnan(x).all() for x, _ in tracks.values()):
+            return f"{rule} Where that leaves none, choose another point or a lower confidence."
+        return rule
 
 
 def _stack(time: np.ndarray, tracks: Tracks, unit: str, notes: list[str]) -> Part:
@@ -94,7 +97,7 @@ def deeplabcut(cells: Cells, pose: Pose, dialect: Dialect) -> Part:
         animal: (pose.trusted(table.numbers(x), table.numbers(score)), table.numbers(y))
         for animal, (x, y, score) in columns.items()
     }
-    return _stack(table.times(names[0]), tracks, "frames", [pose.note(point)])
+    return _stack(table.times(names[0]), tracks, "frames", [pose.note(point, tracks)])
 
 
 def sleap(path: Path, pose: Pose) -> Part:
@@ -119,7 +122,7 @@ def sleap(path: Path, pose: Pose) -> Part:
     if len(set(names)) != len(xy):
         raise InputError(f"{path} has {len(xy)} tracks, but not a distinct name for each.")
     tracks = {name: (x, y) for name, (x, y) in zip(names, xy, strict=True)}
-    return _stack(np.arange(xy.shape[2], dtype=float), tracks, "frames", [pose.note(point)])
+    return _stack(np.arange(xy.shape[2], dtype=float), tracks, "frames", [pose.note(point, tracks)])
 
 
 def is_idtracker(cells: Cells) -> bool:

@@ -69,7 +69,7 @@ def read_values(
         return part
 
     roles = Roles(id, time, list(named(covariates)), named(labels))
-    table = gather(source, read, roles, sheet, separate, options.encoding)
+    table = gather(source, read, roles, sheet, separate, options)
     for stream in streams:
         if table[stream].dtype == "category":
             table[stream] = _in_order(table[stream])
