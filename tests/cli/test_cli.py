@@ -281,3 +281,13 @@ def test_slips_that_would_answer_another_question_are_refused(run):
         assert "--by" in run(f"{command} d.csv --sheet sheet.csv", code=2)
     swapped = "fit d.csv --value step --value angle --family vonmises --family gamma"
     assert "A step is no angle" in run(swapped, code=2)
+
+
+def test_several_folders_are_the_groups(run, data):
+    for (line, animal), rows in data.groupby([data["line"] == "<b>", "animal"]):
+        (folder := Path("wt" if line else "mut")).mkdir(exist_ok=True)
+        rows[["size"]].to_csv(folder / f"{int(animal) % 3}.csv", index=False)
+    by_folder = run("compare wt mut --calibration chi2 --json")
+    by_column = run("compare d.csv --value size --by line --calibration chi2 --json")
+    assert by_folder["names"] == ["wt", "mut"]
+    assert_allclose(by_folder["statistic"], by_column["statistic"], rtol=1e-6)

@@ -22,6 +22,16 @@ def test_files_are_named_by_stem_and_by_folder_where_stems_repeat(save, tmp_path
         io.read_positions(tmp_path / "c.csv")
 
 
+def test_folders_can_be_groups_and_are_never_merged_by_name(save, tmp_path):
+    def folders(source):
+        return io.read_positions(source, labels=["folder"])["folder"].unique().tolist()
+
+    for name in ("wt/1.csv", "wt/2.csv", "mut/1.csv", "old/wt/1.csv"):
+        save(TRACK, name)
+    assert folders(tmp_path) == ["mut", "old/wt", "wt"]
+    assert folders(tmp_path / "wt") == ["wt"]
+
+
 def test_an_id_in_two_files_is_never_merged_or_split_unasked(save):
     paths = [save(TWO, "wt.csv"), save(TWO, "mutant.csv")]
     with pytest.raises(InputError, match=r"'1' is in both wt and mutant.*`separate`"):

@@ -97,7 +97,7 @@ def fit(**options: Any) -> None:
 def compare(**options: Any) -> None:
     """Test whether groups differ.
 
-    Without --by, each file is a group. With --by id, the test is whether individuals differ.
+    Without --by, each file or folder is a group. --by id tests whether individuals differ.
 
     \b
       markovlab compare tracks/ --sheet animals.csv --by genotype --interval 1

@@ -108,7 +108,8 @@ MODEL = [*STATES, *STREAMS, *section(
 ), *MISSING]
 GROUPS = section(
     "Groups",
-    option("--by", "COLUMN", "The group's column, in the data or the sheet; or id, or file."),
+    option("--by", "COLUMN", "The group's column, in the data or the sheet; or id, file or "
+           "folder."),
     option("--group", "NAME", "Use only these groups, in this order; repeat it.", multiple=True),
 )
 EQUAL = section(
@@ -131,10 +132,11 @@ PLOT = section(
 
 
 def grouped(options: dict[str, Any]) -> dict[str, Any]:
-    """Each file is a group unless --by is given. With a sheet, that is seldom what is meant."""
+    """Without --by, the groups are the files or folders. With a sheet, that is seldom meant."""
     if options["sheet"] and not options["by"]:
         raise click.UsageError("Name the sheet's column of groups with --by, or give --by file.")
-    return options | {"by": options["by"] or "file"}
+    folders = len(options["files"]) > 1 and all(Path(name).is_dir() for name in options["files"])
+    return options | {"by": options["by"] or ("folder" if folders else "file")}
 
 
 def resampling(draws: int, least: int = 1) -> list[click.Parameter]:

@@ -128,6 +128,14 @@ def short_names(paths: list[Path]) -> list[str]:
     return names if len(set(names)) == len(names) else [path.as_posix() for path in relative]
 
 
+def folders(paths: list[Path]) -> list[str]:
+    """Each file's folder, by as much of its path as tells the folders apart."""
+    parents = [Path(os.path.normpath(path.absolute())).parent for path in paths]
+    root = Path(os.path.commonpath(parents))
+    root = root.parent if root in parents else root
+    return [parent.relative_to(root).as_posix() for parent in parents]
+
+
 def _is_data(path: Path, folder: Path) -> bool:
     # Hidden files, Excel's lock files and a README are not data.
     hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)

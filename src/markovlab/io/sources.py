@@ -31,7 +31,7 @@ def gather(
 ) -> pd.DataFrame:
     """Read every file of `source` or of the sample sheet, and join them.
 
-    The label `file` is the name of each row's file. Notes go in the table's `attrs`.
+    The labels `file` and `folder` say where each row is from. Notes go in the table's `attrs`.
     """
     paths, samples = _paths(source), pd.DataFrame()
     if sheet is not None:
@@ -42,10 +42,10 @@ def gather(
     extra = [name for name in samples if name not in ("id", "file")]
     asked = named(roles.covariates) | dict(roles.labels)
     from_sheet = {name: found[0] for name in asked if (found := matching(extra, asked[name]))}
-    file_labels = [name for name, column in roles.labels.items() if column == "file"]
+    places = {name: column for name, column in roles.labels.items() if column in ("file", "folder")}
     own = replace(
         roles,
-        labels={n: c for n, c in roles.labels.items() if n not in [*from_sheet, *file_labels]},
+        labels={n: c for n, c in roles.labels.items() if n not in [*from_sheet, *places]},
         covariates=[name for name in roles.covariates if name not in from_sheet],
     )
 
@@ -56,7 +56,8 @@ def gather(
     entries = _entries(source, paths, samples, sheet)
     frames, notes, total = [], [], 0
     owner: dict[str, str] = {}
-    for name, given, item in entries:
+    folders = files.folders([item if isinstance(item, Path) else Path() for _, _, item in entries])
+    for (name, given, item), folder in zip(entries, folders, strict=True):
         try:
             part = _require(read(item, own), own, item)
         except NoColumn as error:
@@ -74,8 +75,8 @@ def gather(
                     f"The id {id!r} is in both {owner[id]} and {name}. If it is one animal, name "
                     "its column with the option `id`; if ids restart in every file, set `separate`."
                 )
-        for label in file_labels:
-            rows[label] = constant(name, len(rows))
+        for label, place in places.items():
+            rows[label] = constant(name if place == "file" else folder, len(rows))
         if "file" in samples:
             rows = described(rows, _sheet_rows(samples, item, rows["id"]))
         frames.append(rows)

@@ -29,7 +29,8 @@ def null_distribution(statistic: float, df: int, null: np.ndarray | None = None)
     if df > 0:
         grid = np.union1d(np.linspace(0, end, 300), np.linspace(0, min(end, 5 * df), 300))[1:]
         ax.plot(grid, chi2.pdf(grid, df), color=style.GREY, label=f"χ², {df} df")
-    ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {statistic:.4g}")
+    shown = format(statistic, ",.0f" if statistic >= 1000 else ".4g")
+    ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {shown}")
     ax.set(xlabel="Test statistic", ylabel="Null density")
     ax.set(xlim=(0, end), ylim=(0, top))
     figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
