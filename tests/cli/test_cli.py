@@ -291,3 +291,19 @@ def test_several_folders_are_the_groups(run, data):
     by_column = run("compare d.csv --value size --by line --calibration chi2 --json")
     assert by_folder["names"] == ["wt", "mut"]
     assert_allclose(by_folder["statistic"], by_column["statistic"], rtol=1e-6)
+
+
+def test_a_rerun_sees_the_inputs_of_the_study_but_not_its_results(run, monkeypatch):
+    from markovlab.io.archive import write_archive
+    from markovlab.pipeline import launch
+
+    def copy_data(folder):
+        (folder / "results").mkdir()
+        (folder / "results/d.csv").write_bytes((folder / "d.csv").read_bytes())
+        return 0
+
+    copy_data(Path())
+    write_archive(Path("results/a.zip"), Path("results"), [Path("results/d.csv")], {}, {})
+    monkeypatch.setattr(launch, "run", copy_data)
+    assert "1 identical" in run("verify results/a.zip --rerun")
+    assert Path("d.csv").is_file()

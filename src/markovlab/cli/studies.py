@@ -62,11 +62,24 @@ def verify(archive: Path, against: Path | None, rerun: bool) -> int:
         if rerun:
             against = Path(scratch)
             restore_study(archive, against)
+            _link_inputs(archive, against)
             if launch.run(against):
-                raise click.ClickException("The archived config did not run; see the log above.")
+                raise click.ClickException(
+                    "The archived config did not run; see the log above. An archive holds no input "
+                    "files: they are found only while it lies in its study's folder results/."
+                )
         verdict = verify(archive, against)
     click.echo(verdict)
     return 0 if verdict.ok else 1
+
+
+def _link_inputs(archive: Path, scratch: Path) -> None:
+    """Let a fresh run see the files of the study in whose results the archive lies."""
+    results = archive.resolve().parent
+    if results.name == "results":
+        for path in results.parent.iterdir():
+            if path.name not in ("results", "config.yaml", ".snakemake"):
+                (scratch / path.name).symlink_to(path)
 
 
 COMMANDS = [init, run, verify]
