@@ -1,0 +1,148 @@
+"""Statistical checks too long for every commit. `make validate` runs them and prints the figures."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
+from scipy import stats
+
+import markovlab as ml
+from markovlab.comparison.experiment import Experiment
+from markovlab.comparison.power import pooled_pvalues
+
+pytestmark = pytest.mark.long
+
+DOWNLOADED = Path(__file__).parents[2] / "data" / "downloads" / "larvae"
+
+
+def line(shared, name):
+    """The first 179 turning angles, at every second tick, of the larvae that have over 150."""
+    files = sorted((shared / "larvae").glob(f"{name}_-_*.csv"))
+    steps = ml.to_steps(ml.read_positions(files, dayfirst=True), 2).table
+    angles = [track["angle"].to_numpy()[1:180] for _, track in steps.groupby("id")]
+    return [y for y in angles if np.isfinite(y).sum() > 150]
+
+
+@pytest.mark.parametrize("equal", ["all", "transitions"])
+@pytest.mark.parametrize("name", ["BL_22_control", "BL_rprhid_control"])
+def test_random_splits_of_one_line(shared, name, equal):
+    larvae, rng, tests = line(shared, name), np.random.default_rng(0), []
+    for _ in range(300):
+        chosen = [larvae[k] for k in rng.permutation(len(larvae))[:20]]
+        tests.append(ml.compare(LARVA, chosen[:10], chosen[10:], equal=equal, draws=99, rng=rng))
+    default, chi2 = (
+        np.array([getattr(t, p) for t in tests]) <= 0.05 for p in ("pvalue", "chi2_pvalue")
+    )
+    print(f"\n{name}, equal={equal}: default {default.mean():.1%}, chi-square {chi2.mean():.1%}")
+    assert_rate(default)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "spread", "most"),
+    [
+        ((6, 6), 0.4, 0.066),
+        ((5, 20), 0.4, 0.066),
+        ((20, 5), 0.4, 0.066),
+        ((5, 20), (0.6, 0.2), 0.08),
+    ],
+)
+def test_sign_flips_where_the_groups_differ_in_emissions(sizes, spread, most):
+    truths = larva(), larva(mean=0.05, concentration=(2.5, 80))
+    experiment = Experiment.plan(LARVA, truths, 180, sizes, spread)
+    rate = np.mean(pooled_pvalues(experiment, "transitions", 2000, 1) <= 0.05)
+    print(f"\n{sizes} larvae, spread {spread}: {rate:.1%}")
+    assert 0.034 < rate < most
+
+
+def test_bootstrap_draws_are_searched_as_well_as_the_data():
+    test = ml.compare(LARVA, *group(larva(), 2, 100, 1), draws=4999)
+    draws = group(test.restricted[0], 2000, 100, 2)
+    full = [
+        ml.compare(LARVA, *draws[k : k + 2], calibration="chi2").statistic
+        for k in range(0, 2000, 2)
+    ]
+    rejected = np.array(full) > np.nanquantile(test.null, 0.95)
+    print(
+        f"\nfully searched statistics past the bootstrap's 95th percentile: {rejected.mean():.1%}"
+    )
+    assert_rate(rejected, 0.05, 4999)
+    assert stats.ks_2samp(test.null, full, nan_policy="omit").pvalue > 0.001
+
+
+def test_the_bootstrap_on_short_single_series():
+    truth = gaussian()
+    study = ml.simulate_test(
+        GAUSSIAN, truth, truth, n=50, calibration="auto", replicates=600, draws=99
+    )
+    print(f"\nFigure 1, n = 50: {study.rejection_rate():.1%}, {study.failed} failed")
+    assert_rate(study.pvalues <= 0.05)
+
+
+def test_coverage_of_the_larva_model():
+    truth = {
+        "a[1,2]": 0.3, "a[2,1]": 0.15, "mean": 0.0, "concentration[1]": 1.5, "concentration[2]": 45,
+        "stationary[1]": 1 / 3, "dwell[1]": 1 / 0.3, "dwell[2]": 1 / 0.15,
+    }  # fmt: skip
+    truth, hits = pd.Series(truth), []
+    for y in group(larva(), 2000, 1000, 0):
+        summary = LARVA.fit(y).summary().loc[truth.index]
+        hits.append((summary["lower"] <= truth) & (truth <= summary["upper"]))
+    coverage = pd.DataFrame(hits).mean()
+    print(f"\ncoverage: {coverage.min():.1%} to {coverage.max():.1%}")
+    assert coverage.between(0.93, 0.97).all()
+
+
+def best_of_500(model, y):
+    """Starts that owe nothing to the product's own: wide, and at random."""
+    likelihood, rng, m = model.bind(model.read(y)), np.random.default_rng(5), model.states
+    parts = (
+        rng.normal(-1, 1.5, (500, m * m - m)),
+        rng.normal(0, 0.15, (500, 1)),
+        rng.uniform(-1, 6.5, (500, m)),
+    )
+    return likelihood.climb(
+        np.hstack(parts), np.zeros((500, 1), dtype=int), tolerance=1e-6
+    ).value.max()
+
+
+@pytest.mark.parametrize(("states", "least"), [(2, 0.99), (3, 0.95)])
+def test_default_fits_against_500_random_starts(shared, states, least):
+    if not DOWNLOADED.is_dir():
+        pytest.skip("run `make` first, to download the larvae")
+    files = {f"{path.parent.name}/{path.stem}": path for path in sorted(DOWNLOADED.rglob("*.csv"))}
+    steps = ml.to_steps(ml.read_positions(files, format="schleyer"), 1).table
+    tracks = [track["angle"].to_numpy() for _, track in steps.groupby("id")]
+    for name in ("BL_22_control", "BL_rprhid_control", "BL_rprhid"):
+        tracks += line(shared, name)
+    model, outcomes = LARVA.with_states(states), []
+    for y in tracks:
+        try:
+            outcomes.append(
+                "reached" if model.fit(y).loglik > best_of_500(model, y) - 1e-3 else "lower"
+            )
+        except ml.FitError:
+            outcomes.append("refused")
+    print(f"\n{states} states: {pd.Series(outcomes).value_counts().to_dict()}")
+    assert outcomes.count("reached") >= least * len(outcomes)
+
+
+@pytest.mark.parametrize(
+    ("equal", "n", "rates"),
+    [
+        ("all", (50, 50), (0.119, 0.060, 0.012)),
+        ("all", (100, 100), (0.113, 0.058, 0.012)),
+        ("all", (200, 200), (0.105, 0.053, 0.011)),
+        ("transitions", (50, 50), (0.097, 0.046, 0.008)),
+        ("transitions", (100, 100), (0.105, 0.053, 0.011)),
+        ("transitions", (200, 200), (0.101, 0.050, 0.010)),
+        ("all", (50, 100), (0.118, 0.059, 0.012)),
+        ("all", (50, 500), (0.114, 0.056, 0.010)),
+    ],
+)
+def test_figures_1_to_3_against_an_independent_program(equal, n, rates):
+    study = ml.simulate_test(GAUSSIAN, gaussian(), gaussian(), n=n, equal=equal, replicates=100_000)
+    print(f"\n{equal}, n = {n}: {study.rejection_rate():.2%} against {rates[1]:.1%}")
+    for level, rate in zip((0.1, 0.05, 0.01), rates, strict=True):
+        assert_rate(study.pvalues <= level, rate, 100_000)
