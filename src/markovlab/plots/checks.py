@@ -164,9 +164,11 @@ def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
         stretch = 1 / np.cos(np.radians(np.nanmean(points[:, 1]))) if unit == "degrees" else 1
         ax.set_aspect(stretch, adjustable="datalim")
         ax.autoscale_view()
-        ax.locator_params(nbins=3, steps=[1, 2, 5, 10])  # short labels, since panels are narrow
+        ax.locator_params(nbins=3, steps=[1, 2, 5, 10])
         ax.ticklabel_format(useOffset=False, style="plain")
         ax.tick_params(labelsize=6)
+        if np.nanmax(np.abs(points[:, 0])) >= 1e4 or unit == "degrees":  # long labels would overlap
+            ax.tick_params("x", labelrotation=30)
         ax.set_title(str(id))
     for ax in axes.flat[len(animals) :]:
         ax.set_axis_off()
