@@ -39,9 +39,7 @@ def describe(samples):
 page.heading("Which p-values can be trusted?", 1)
 page.answer(
     f"At the 5% level, χ² rejects {span('chi2_size_05')} of true hypotheses in these {len(rates)} "
-    f"settings, and the calibrated test {span('size_05')}. The Monte Carlo interval excludes 5% in "
-    f"{missed('chi2_size_05').sum()} settings for χ², and in {missed('size_05').sum()} for the "
-    "calibrated test."
+    f"settings, and the calibrated test {span('size_05')}."
 )
 page.say(
     f"All data here are simulated, with {replicates:,} replicates of each setting. A rate near 5% "
@@ -55,7 +53,11 @@ if pd.isna(draws):
         "error of the critical value. The target calibration_heavy runs every test in full."
     )
 else:
-    page.say(f"Each replicate was searched and tested as a user's data are, with {draws} draws.")
+    page.say(
+        f"Each replicate was searched and tested as a user's data are, with {draws} draws. The "
+        f"Monte Carlo interval excludes 5% in {missed('chi2_size_05').sum()} settings for χ², and "
+        f"in {missed('size_05').sum()} for the calibrated test."
+    )
 
 # %% [markdown]
 # ## The level

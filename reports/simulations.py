@@ -99,6 +99,8 @@ page.bullets(
         f"{total.boundary:,} had an estimate on the boundary, where Theorem 1 does not apply. They "
         "are kept in the rates.",
         f"{total.failed:,} failed, at most {cells.failed.max():,} in one cell. They are left out "
-        "of the rates.",
+        "of the rates."
+        if total.failed
+        else "None failed.",
     ]
 )

@@ -124,7 +124,7 @@ def _level_axis(ax: Axes, rows: list[str]) -> None:
     for row in range(1, len(rows), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#F5F5F5", linewidth=0, zorder=-1)
     ax.set_yticks(range(len(rows)), rows)
-    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="True hypotheses rejected at the 5% level (%)")
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Rejected at the 5% level (%)")
     ax.set_xlim(left=0, auto=None)
     ax.tick_params(axis="y", length=0)
 
