@@ -120,7 +120,8 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def _join(columns: list[Any]) -> Any:
-    if all(isinstance(column, pd.Categorical) for column in columns):
+    types = {c.categories.dtype if isinstance(c, pd.Categorical) else None for c in columns}
+    if len(types) == 1 and isinstance(columns[0], pd.Categorical):
         return union_categoricals(columns, ignore_order=True)
     arrays = [np.asarray(column) for column in columns]
     kinds = {array.dtype.kind for array in arrays}

@@ -12,6 +12,7 @@ from markovlab.core.errors import InputError, listing, unknown
 
 VALUE = "value"  # the column of a model that names none
 RESERVED = ("id", "segment", "interval", "block", "time")
+GAP = 1.5  # times the usual step in time: a row has been left out
 SAME_INTERVAL = 0.01  # relative: an interval can be an estimate from rounded time stamps
 
 
@@ -19,6 +20,8 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
     """Read one series, a list or mapping with one per individual, or a tidy table."""
     if isinstance(source, Data):
         return source
+    if isinstance(source, pd.Series) and len(columns) == 1:
+        source = source.to_frame(columns[0])
     if isinstance(source, pd.DataFrame):
         return _from_table(source, columns)
     if not is_collection(source, columns):
@@ -38,6 +41,8 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
     if not parts:
         raise InputError("The data are empty: there is no individual.")
     require_one_interval([part.interval for part in parts])
+    if len({part.blocks is None for part in parts}) > 1:
+        raise InputError("Either every individual has a `block` column, or none.")
     joined = Data.join(parts)
     if joined.ids is not None and len(set(joined.ids)) < len(joined.ids):
         repeated = pd.Index(joined.ids)[pd.Index(joined.ids).duplicated()].unique()
@@ -71,7 +76,7 @@ def _is_plain(item: Any) -> bool:
 
 
 def _is_series(item: Any) -> bool:
-    return not isinstance(item, str | bytes) and (isinstance(item, Mapping) or np.ndim(item) > 0)
+    return bool(pd.api.types.is_list_like(item))
 
 
 def _individual(series: Any, columns: Sequence[str], name: Any) -> Data:
@@ -105,13 +110,20 @@ def _values(series: Any) -> Any:
         series = pd.Series(series)  # keeps None and NaN apart from text
     if np.ma.isMaskedArray(series):
         series = pd.DataFrame(series).squeeze(axis=1)
-    return np.asarray(series)
+    readable = hasattr(series, "__array__") or isinstance(series, Sequence)
+    if not readable or (values := np.asarray(series)).ndim == 0:
+        raise InputError(
+            f"The data must be a series of values or a list of series, not {type(series).__name__}."
+        )
+    if values.dtype.kind in "mMc":
+        raise InputError(f"The values are of type {values.dtype}. Turn them into real numbers.")
+    if values.size and isinstance(values.flat[0], list | np.ndarray | pd.Series):
+        raise InputError("The array or column holds whole series. Give them as a list.")
+    return values
 
 
 def _from_array(source: Any, columns: Sequence[str]) -> Data:
     values = _values(source)
-    if values.ndim == 0:
-        raise InputError(f"The data must be a series of values, not {type(source).__name__}.")
     if len(values) == 0:
         raise InputError("The series is empty.")
     if values.ndim == 1 and len(columns) == 1:
@@ -123,8 +135,7 @@ def _from_array(source: Any, columns: Sequence[str]) -> Data:
             f"The model reads {len(columns)} column(s) ({listing(columns)}), but the array has "
             f"shape {values.shape}. Give a table, or a list with one series per individual."
         )
-    data = Data.regular(table, np.array([len(values)]))
-    return replace(data, index=source.index) if isinstance(source, pd.Series) else data
+    return Data.regular(table, np.array([len(values)]))
 
 
 def _column(table: pd.DataFrame, name: str, wanted: Sequence[str]) -> Any:
@@ -152,7 +163,8 @@ def _codes(table: pd.DataFrame, name: str) -> tuple[np.ndarray, pd.Index]:
 
 def _from_table(table: pd.DataFrame, columns: Sequence[str]) -> Data:
     if len(table) == 0:
-        raise InputError("The table is empty.")
+        raise InputError("The series is empty: it has no row.")
+    table = _with_reserved(table, columns)
     owner, ids = _codes(table, "id")
     position = None
     if (np.diff(owner) < 0).any():
@@ -160,26 +172,70 @@ def _from_table(table: pd.DataFrame, columns: Sequence[str]) -> Data:
         table, owner = table.iloc[position], owner[position]
     breaks = (np.diff(owner) != 0) | (np.diff(_codes(table, "segment")[0]) != 0)
     starts = np.concatenate([[0], np.flatnonzero(breaks) + 1])
-    intervals = list(table["interval"].dropna().unique()) if "interval" in table else []
-    require_one_interval(intervals)
     data = Data(
         {name: _column(table, name, columns) for name in columns},
         np.append(starts, len(table)),
         offsets(np.bincount(owner[starts])),
         ids=tuple(ids) if "id" in table else None,
-        interval=float(intervals[0]) if intervals else None,
         index=table.index,
         position=position,
     )
-    if "time" in table and not pd.api.types.is_string_dtype(table["time"]):
-        time = table["time"].array
-        backwards = np.append(False, np.asarray(time[1:] <= time[:-1]) & ~breaks)
-        if backwards.any():
+    blocks = _blocks(table, data) if "block" in table else None
+    return replace(data, interval=_interval(table, data), blocks=blocks)
+
+
+def _with_reserved(table: pd.DataFrame, wanted: Sequence[str]) -> pd.DataFrame:
+    """The table with its reserved columns, also if they are in its index or spelt `ID`."""
+    for name in table.columns[table.columns.duplicated()]:
+        if name in wanted or str(name).lower() in RESERVED:
+            raise InputError(f"The table has more than one column called {name!r}.")
+    for given in [*table.columns, *table.index.names]:
+        name = str(given).lower()
+        if name not in RESERVED or name in table or given in wanted:
+            continue
+        values = table[given] if given in table else table.index.get_level_values(given)
+        if name != "id" or not values.is_unique:  # an ID that never repeats numbers the rows
+            table = table.drop(columns=given, errors="ignore").assign(**{name: values.array})
+    return table
+
+
+def _seconds(column: pd.Series) -> np.ndarray | None:
+    """Numbers as they are, and dates and durations in seconds. None for anything else."""
+    if column.dtype.kind == "M":
+        column = column - column.min()
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    return column.to_numpy(float, na_value=np.nan) if column.dtype.kind in "fiu" else None
+
+
+def _interval(table: pd.DataFrame, data: Data) -> float | None:
+    """The time between rows: as stated, or else as the times show, which must have no gap."""
+    intervals: Any = []
+    # As a covariate, `time` may be the time of day.
+    if "time" in table and "time" not in data.columns:
+        times = _seconds(table["time"].infer_objects())
+        steps = np.full(data.rows, np.nan) if times is None else np.diff(times, prepend=np.nan)
+        steps[data.bounds[:-1]] = np.nan
+        if (steps <= 0).any():
             raise InputError(
-                f"Time does not increase at {data.locate(backwards)}. Sort the rows, and name "
+                f"Time does not increase at {data.locate(steps <= 0)}. Sort the rows, and name "
                 "the individuals in a column `id`."
             )
-    return replace(data, blocks=_blocks(table, data)) if "block" in table else data
+        if "interval" not in table and not np.isnan(steps).all():
+            if (gaps := steps > GAP * np.nanmedian(steps)).any():
+                raise InputError(
+                    f"Time jumps at {data.locate(gaps)}, but rows must be evenly spaced. Keep "
+                    "missing rows as NaN, or mark each gap in a column `segment`. If every row "
+                    "is one step whatever its time, leave the column `time` out."
+                )
+            intervals = [np.nanmean(steps)]
+    if "interval" in table:
+        intervals = _seconds(table["interval"].dropna().drop_duplicates().infer_objects())
+        if intervals is None and table["interval"].notna().any():
+            raise InputError("The column 'interval' must hold numbers or durations.")
+        intervals = [] if intervals is None else intervals
+    require_one_interval(intervals)
+    return float(intervals[0]) if len(intervals) else None
 
 
 def _blocks(table: pd.DataFrame, data: Data) -> tuple[Any, ...]:
