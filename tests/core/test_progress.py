@@ -14,15 +14,19 @@ def test_batches_cover_everything_in_order_also_when_nested():
     assert sum(map_batches(inner, 10, 3, "outer"), []) == [7 * k for k in range(10)]  # noqa: RUF017
 
 
-def test_an_interrupt_stops_the_running_batches_and_starts_no_more():
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_interrupt_stops_the_running_batches_and_starts_no_more(nested):
     finished = []
 
     def work(part):
         if part.start == 0:
             raise KeyboardInterrupt
-        for _ in range(2000):
-            time.sleep(0.005)
-            check_interrupt()
+        if nested:
+            map_batches(lambda _: time.sleep(0.005), 2000, 1, "inner")
+        else:
+            for _ in range(2000):
+                time.sleep(0.005)
+                check_interrupt()
         finished.append(part)
 
     with pytest.raises(KeyboardInterrupt):

@@ -22,7 +22,11 @@ def map_batches(work: Callable[[range], T], total: int, size: int, label: str) -
     count = min(total, count + count % 2) if count > 1 else count  # so that two cores end together
     parts = [range(k * total // count, (k + 1) * total // count) for k in range(count)]
     if count < 2 or hasattr(_within, "stop"):
-        return [work(part) for part in parts]
+        results = []
+        for part in parts:
+            check_interrupt()
+            results.append(work(part))
+        return results
     stop = threading.Event()
     threads = config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     with ThreadPoolExecutor(threads, initializer=_enter, initargs=(stop,)) as pool:
