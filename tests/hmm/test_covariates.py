@@ -85,7 +85,7 @@ def test_formulas(formula, columns):
         ("~ gappy", "'gappy' is missing in row 5"),
         ("~ one", "never varies"),
         ("~ light + I(2 * light)", "linearly dependent"),
-        ("~ np.log(y)", "not finite in row"),
+        ("~ np.log(one - 1)", "not finite in row"),
         ("~ light - 1", "with an intercept"),
         ("~ (light", "cannot be read"),
     ],

@@ -14,7 +14,7 @@ from markovlab.chains.support import Support, draw_contexts
 from markovlab.chains.symbols import Symbols, code_type
 from markovlab.core.display import Displayed
 from markovlab.core.errors import LimitError, require_count
-from markovlab.core.random import Seed
+from markovlab.core.random import Seed, generator
 
 if TYPE_CHECKING:
     from markovlab.chains.free import FreeLikelihood
@@ -57,11 +57,11 @@ class Chain(Displayed):
     def simulate(self, n: int, rng: Seed = None) -> np.ndarray:
         """A stationary sequence of n symbols."""
         check_length(n)
-        generator, probabilities = np.random.default_rng(rng), self.probabilities[None]
+        source, probabilities = generator(rng), self.probabilities[None]
         self.support.check_one_law(self.probabilities)
-        first = draw_contexts(self.support.context_law(probabilities), np.zeros(1, int), generator)
+        first = draw_contexts(self.support.context_law(probabilities), np.zeros(1, int), source)
         codes: np.ndarray = np.empty(n, code_type(len(self.symbols)))
-        self.support.walk(codes, np.array([[0, n, first[0], 0]]), probabilities, generator)
+        self.support.walk(codes, np.array([[0, n, first[0], 0]]), probabilities, source)
         mixed = len({type(symbol) for symbol in self.symbols}) > 1
         return np.array(self.symbols, dtype=object if mixed else None)[codes]
 

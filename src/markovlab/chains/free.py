@@ -22,7 +22,7 @@ from markovlab.chains.support import Support, draw_contexts
 from markovlab.chains.tallied import TalliedLikelihood, distinct_rows, too_short
 from markovlab.chains.urns import is_restless, urn_null
 from markovlab.core.data import Data
-from markovlab.core.errors import LimitError
+from markovlab.core.errors import InputError, LimitError
 from markovlab.core.likelihood import Search
 from markovlab.core.links import PROBABILITY, Link
 from markovlab.core.optimiser import Optimum
@@ -116,6 +116,8 @@ class FreeLikelihood(TalliedLikelihood):
         return np.zeros((count, self.size))
 
     def working(self, law: Any) -> np.ndarray:
+        if not hasattr(law, "probabilities_of"):
+            raise InputError(f"A law of {law.model!r} cannot be a start for {self.model!r}.")
         codes = spell(self.support.keys, self.support.size, self.width)
         return self.log_odds(law.probabilities_of(codes, self.sequences.symbols))
 

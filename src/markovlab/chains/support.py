@@ -87,20 +87,18 @@ class Support:
         n = len(self.first)
         if n > SOLVED_DIRECTLY:
             return np.stack([self._iterate(row) for row in probabilities])
-        cells, laws = np.arange(len(self.keys)), []
-        places = cells, self.source * (n + 1) + self.target % (n + 1)
-        scatter = csr_array((np.ones(len(cells)), places), (len(cells), n * (n + 1)))
+        laws = []
         for rows in np.array_split(probabilities, -(-len(probabilities) // (1 + 2**16 // n**2))):
-            moves = (rows @ scatter).reshape(-1, n, n + 1)
-            system = np.eye(n) + 1 - moves[..., :n] - moves[..., n:] * self.restart
+            moves = (self._by_move @ rows.T).T.reshape(-1, n, n + 1)
+            # The leak gives a law also to a reducible chain, which a restricted climb can meet.
+            system = (1 + 1e-14) * np.eye(n) + 1 - moves[..., :n] - moves[..., n:] * self.restart
             laws.append(np.linalg.solve(system.swapaxes(1, 2), np.ones(n)))
         return np.maximum(np.concatenate(laws), 0)
 
     def symbol_law(self, probabilities: np.ndarray) -> np.ndarray:
         """The stationary law of one symbol, for each row of probabilities."""
         flow = self.context_law(probabilities)[:, self.source] * probabilities
-        places = np.arange(len(self.keys)), self.keys % self.size
-        return flow @ csr_array((np.ones(len(self.keys)), places), (len(self.keys), self.size))
+        return (self._by_symbol @ flow.T).T
 
     def walk(
         self,
@@ -119,6 +117,15 @@ class Support:
             np.ascontiguousarray(probabilities), np.cumsum(self.restart), self.size, self.order,
             mark_dead_ends, rng,
         )  # fmt: skip
+
+    @cached_property
+    def _by_move(self) -> csr_array:
+        n = len(self.first)
+        return _adder(self.source * (n + 1) + self.target % (n + 1), n * (n + 1))
+
+    @cached_property
+    def _by_symbol(self) -> csr_array:
+        return _adder(self.keys % self.size, self.size)
 
     def _moves(self, probabilities: np.ndarray) -> csr_array:
         """The transition matrix of the contexts, with one more node through which dead ends go."""
@@ -146,6 +153,12 @@ class Support:
         raise LimitError(
             f"The chain of {n - 1:,} contexts mixes too slowly for its stationary law."
         )
+
+
+def _adder(places: np.ndarray, size: int) -> csr_array:
+    """The matrix that adds each cell to its place."""
+    cells = np.arange(len(places))
+    return csr_array((np.ones(len(cells)), (places, cells)), (size, len(cells)))
 
 
 def draw_contexts(laws: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:

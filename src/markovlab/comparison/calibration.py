@@ -159,7 +159,14 @@ def flip(
     null = np.concatenate(map_batches(draw, total, 2**20 // flips.residuals.size + 1, "flips"))
     observed = flips.statistics(np.ones((1, count)))[0] if ratio.statistic[0] > 0 else 0.0
     method = f"{'all ' * exact}{total:,} sign flips of the individuals' efficient scores"
-    return summarise("individuals", method, float(observed), null, exact)
+    found = summarise("individuals", method, float(observed), null, exact)
+    if design.counts.sum(axis=0).min() > 1:
+        return found
+    note = (
+        "A sample of one individual cannot show how its kind varies, so this test can miss even "
+        "a large difference."
+    )
+    return replace(found, notes=(*found.notes, note))
 
 
 def summarise(

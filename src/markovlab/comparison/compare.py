@@ -92,13 +92,16 @@ def run_test(
     if df == 0 and hypothesis.tied is None:
         raise InputError(
             "The restriction has no slope where it holds, so it is not regular. It must depend on "
-            "free parameters, and be written as a - b rather than (a - b) ** 2."
+            "free parameters (a chain has none for a transition that no sample holds), and be "
+            "written as a - b rather than (a - b) ** 2."
         )
     found = calibrate(
         samples, hypothesis, ratio, design, float(chi2_pvalue), calibration, draws, seed
     )
 
     cautions = design.notes + found.notes
+    if df == 0:
+        cautions += ("No parameter is estimated in more than one sample, so nothing is tested.",)
     if not ratio.converged[0]:
         cautions += ("A fit did not converge, so the statistic may be inexact.",)
     if ratio.restricted.handicap[0]:
@@ -195,7 +198,7 @@ def models_for(model: Model | Sequence[Model], count: int) -> list[Model]:
     models = list(model) if isinstance(model, Sequence) else [model] * count
     if count == 0:
         raise InputError("No sample was given.")
-    if not all(hasattr(one, "bind") for one in models):
+    if not all(hasattr(one, "bind") and not isinstance(one, type) for one in models):
         raise InputError(
             "The first argument must be a model, such as HMM(2, Normal()), or a list of them."
         )

@@ -32,9 +32,16 @@ class Population:
     def of(cls, truth: Any, n: int, spread: Any) -> Population:
         law = getattr(truth, "estimate", truth)
         if not hasattr(law, "template"):
-            raise InputError(f"A truth must be a fit or come from model.at(...), not {truth!r}.")
+            raise InputError(
+                f"A truth must be a fit or come from model.at(...), not {type(truth).__name__}."
+            )
         template = law.template(n)
         theta = template.working(law)
+        if spread is None and law is not truth and not hasattr(truth, "individuals"):
+            raise InputError(
+                "A saved fit does not hold the data that show how its individuals vary. Fit the "
+                "pilot again, or give `spread` (0 for none)."
+            )
         if spread is None and len(getattr(truth, "individuals", ())) > 2:
             return cls(law, template, theta, template.variation(theta)[:, None] * _scatter(truth))
         sd = np.zeros(template.size)

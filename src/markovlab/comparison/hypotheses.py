@@ -49,8 +49,11 @@ def hypothesis_for(samples: Samples, equal: Any) -> Hypothesis:
     if not isinstance(names, Sequence) or not names or not all(isinstance(n, str) for n in names):
         raise InputError(f"`equal` must be a name, a list of names or a function, not {equal!r}.")
     if len(samples) < 2:
-        raise InputError("Equality needs at least two samples.")
-    states = {getattr(likelihood, "states", None) for likelihood in samples.likelihoods}
+        raise InputError(
+            "Equality needs at least two samples, as in compare(model, a, b). A list or mapping "
+            "is one sample of several individuals."
+        )
+    states = {k.states for k in samples.likelihoods if hasattr(k, "states")}
     whole = {"all", "transitions", "emissions"} & set(names)
     if "states" in names or (len(states) > 1 and whole):
         raise InputError(REMARK_5)

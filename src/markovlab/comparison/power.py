@@ -66,8 +66,11 @@ def power(
             f"The level and target must lie between 0 and 1, not {level} and {target}."
         )
     require_count("number of replicates", replicates, 20)
+    sizes = np.array(SIZES if individuals is None else individuals)
+    if sizes.size == 0 or sizes.ndim > 1:
+        raise InputError("`individuals` lists the numbers to try, each the same for all samples.")
     seed, rows = draw_seed(rng), []
-    for size in SIZES if individuals is None else sorted(set(np.ravel(individuals).tolist())):
+    for size in sorted(set(sizes.ravel().tolist())):
         experiment = Experiment.plan(model, truths, n, size, spread)
         pvalues = pooled_pvalues(experiment, equal, replicates, draw_seed(stream(seed, size)))
         usable, rejected = int((~np.isnan(pvalues)).sum()), int((pvalues <= level).sum())

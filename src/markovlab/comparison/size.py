@@ -40,7 +40,9 @@ class Study(Displayed):
     failed: int
 
     def rejection_rate(self, level: float = 0.05) -> float:
-        return float(np.mean(self.pvalues[~np.isnan(self.pvalues)] <= level))
+        """The share of p-values at or below `level`, among the replicates that did not fail."""
+        usable = len(self.pvalues) - self.failed
+        return int((self.pvalues <= level).sum()) / usable if usable else np.nan
 
     def describe(self) -> list[str | pd.DataFrame]:
         count, levels = len(self.pvalues) - self.failed, (0.10, 0.05, 0.01)

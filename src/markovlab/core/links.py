@@ -46,6 +46,10 @@ class Link:
                 f"The {name} must lie between {self.low:g} and {self.high:g}, "
                 f"not at {numbers[~inside].flat[0]:g}."
             )
+        if self is ANGLE and (np.abs(numbers) > 2 * np.pi + 1e-2).any():
+            raise InputError(
+                f"The {name} must be in radians, even if the data are in degrees, not {values!r}."
+            )
         return numbers
 
 

@@ -4,6 +4,8 @@ import hashlib
 
 import numpy as np
 
+from markovlab.core.errors import InputError
+
 Seed = int | np.random.Generator | None
 
 
@@ -13,6 +15,16 @@ def stream(seed: int, *names: object) -> np.random.Generator:
     return np.random.default_rng([seed, int.from_bytes(digest[:16])])
 
 
+def generator(rng: Seed) -> np.random.Generator:
+    """The generator that the user's `rng` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"`rng` must be a whole number of at least 0 or a NumPy Generator, not {rng!r}."
+        ) from None
+
+
 def draw_seed(rng: Seed) -> int:
     """A seed for named streams, from whatever the user gave as `rng`."""
-    return int(np.random.default_rng(rng).integers(2**63))
+    return int(generator(rng).integers(2**63))

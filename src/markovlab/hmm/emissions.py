@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from markovlab.core.errors import InputError
-from markovlab.core.links import ANGLE, LOCATION, wrap
+from markovlab.core.links import ANGLE, LOCATION, PROBABILITY, wrap
 from markovlab.hmm.families.base import Family, Frame, Parameter, Values
+from markovlab.hmm.families.zero_mass import ZERO_MASS
 
 ALIKE = 0.05  # the divergence of two states whose means are about a fifth of an sd apart
 NARROW = 0.05  # of the widest state's width
@@ -65,6 +66,17 @@ class Emissions:
             if parameter in streams[s].family.parameters[1:2] and not streams[s].family.discrete:
                 self.can_shrink[s, :, 0] = self.free[row]
         self.angles = np.array([parameter.link is ANGLE for _, parameter in self.rows])
+        self.shares = np.array(
+            [
+                p is ZERO_MASS or (p.link is PROBABILITY and streams[s].family.discrete)
+                for s, p in self.rows
+            ]
+        )
+        # Past its interior a parameter hardly changes the law: a t on 50 df is all but normal.
+        tops = [
+            p.link.forward(np.array(p.interior))[1] if p.interior else np.inf for _, p in self.rows
+        ]
+        self.ceiling = np.array(tops)[:, None, None]
 
     def _place(self, row: int, stream: Stream, parameter: Parameter, first_slot: int) -> None:
         for state, value in enumerate(self.fixed[row]):
@@ -150,7 +162,9 @@ class Emissions:
         if not self.can_shrink.any():
             return collapsed, narrow
         for s, (stream, values) in enumerate(zip(self.streams, self.values(theta), strict=True)):
-            if (extent := stream.family.extent(**values)) is not None:
+            with np.errstate(all="ignore"):  # a failed climb can end anywhere
+                extent = stream.family.extent(**values)
+            if extent is not None:
                 place, width = extent
                 frame, least = stream.frame, stream.family.narrowest
                 if place is not None:
@@ -163,8 +177,16 @@ class Emissions:
 
         Squared gaps weighted by information: about the symmetric Kullback-Leibler divergence.
         """
-        mine, theirs = self.information(self.values(theta)), self.information(self.values(other))
-        gaps = self.table(theta)[:, None] - self.table(other)[:, :, None]
+        values = self.values(theta), self.values(other)
+        mine, theirs = map(self.information, values)
+        here, there = (np.minimum(self.table(x), self.ceiling) for x in (theta, other))
+        if self.shares.any():
+            # At 0 and 1 log-odds are endless and carry no information. On the arcsine scale a
+            # probability has the same information everywhere.
+            for table, weight, x in zip((here, there), (mine, theirs), values, strict=True):
+                table[self.shares] = np.arcsin(self.stack(x, len(theta))[self.shares] ** 0.5)
+                weight[self.shares] = 4.0
+        gaps = here[:, None] - there[:, :, None]
         gaps[self.angles] = 2 * np.sin(gaps[self.angles] / 2)
         return (gaps**2 * (mine[:, None] + theirs[:, :, None])).sum(axis=0) / 2
 

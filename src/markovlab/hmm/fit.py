@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from markovlab.core.data import Data
 from markovlab.core.display import Displayed
@@ -47,13 +48,14 @@ class HMMFit(Displayed):
         """The model at the estimates, which can simulate, decode and evaluate other data."""
         likelihood, theta = self.likelihood, self.theta[None]
         layout, design = likelihood.transitions, likelihood.transitions.design
+        effects = layout.effects(theta)[..., 0]
         return HMMLaw(
             self.model,
             likelihood.emissions.streams,
             tuple(likelihood.emissions.values(theta)),
-            layout.matrices(theta)[..., 0],
+            softmax(effects[:, :, 0], axis=1) if design else layout.matrices(theta)[..., 0],
             design,
-            layout.effects(theta)[:, :, 1:, 0] / design.scale if design else None,
+            effects[:, :, 1:] / design.scale if design else None,
             likelihood.observations.covariates,
         )
 

@@ -14,7 +14,7 @@ from markovlab.core.data import Data
 from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError, LimitError, listing, require_count, unknown
 from markovlab.core.links import PROBABILITY, REAL
-from markovlab.core.random import Seed
+from markovlab.core.random import Seed, generator
 from markovlab.core.stationary import stationary_law, stationary_laws
 from markovlab.hmm.emissions import Stream, fixed_values
 from markovlab.hmm.families.base import Values
@@ -85,7 +85,7 @@ class HMMLaw(Displayed):
         same = np.zeros(n, dtype=np.int64)
         columns = simulate_columns(
             self.streams, self.values, same, matrices, np.arange(n) if self.design else same,
-            initial, np.array([0, n]), np.random.default_rng(rng),
+            initial, np.array([0, n]), generator(rng),
         )  # fmt: skip
         if len(columns) == 1 and self.design is None:
             return next(iter(columns.values()))
@@ -117,7 +117,7 @@ class HMMLaw(Displayed):
 
     def residuals(self, data: Any, rng: Seed = 0) -> pd.DataFrame:
         """Forecast pseudo-residuals of each stream: independent standard normals if all is well."""
-        return self.given(data).residuals(np.random.default_rng(rng))
+        return self.given(data).residuals(generator(rng))
 
     def describe(self) -> list[str | pd.DataFrame]:
         table = self.emissions.assign(stationary=self.stationary, dwell=self.dwell_times)
@@ -146,7 +146,8 @@ class HMMLaw(Displayed):
         """(states, states, terms, 1), as the recursions take them."""
         if self.design is None or self.slopes is None:
             return np.ascontiguousarray(self.transitions[:, :, None, None])
-        return np.dstack([log_odds(self.transitions), self.slopes * self.design.scale])[..., None]
+        intercepts = log_odds(self.transitions, sloped=True)
+        return np.dstack([intercepts, self.slopes * self.design.scale])[..., None]
 
     def matrices(self, columns: np.ndarray) -> np.ndarray:
         """(rows, states, states) from the design's columns."""

@@ -194,10 +194,12 @@ class HMMLikelihood(Likelihood):
     # What theta means.
 
     def working(self, law: Any) -> np.ndarray:
+        if not hasattr(law, "model"):
+            raise InputError(f"A start must be a fit or come from model.at(...), not {law!r}.")
         if getattr(law.model, "states", None) != self.states:
             raise InputError(f"A law of {law.model!r} cannot be a start for {self.model!r}.")
         effects = np.zeros((self.states, self.states, len(self.transitions.terms)))
-        effects[:, :, 0] = log_odds(law.transitions)
+        effects[:, :, 0] = log_odds(law.transitions, sloped=bool(law.design))
         if (design := self.transitions.design) and law.design:
             if design.names != law.design.names:
                 raise InputError(f"The law has the effects {law.design.names}, not {design.names}.")
@@ -284,16 +286,18 @@ class HMMLikelihood(Likelihood):
         )
         for stream, present in zip(streams, observations.present, strict=True):
             y = drawn[stream.column]
-            columns[stream.column] = np.where(present[rows], y, np.nan) if gaps else y
+            if gaps:  # beside NaN, True would become 1.0
+                y = np.where(present[rows], y.astype(object) if y.dtype == bool else y, np.nan)
+            columns[stream.column] = y
         return replace(shape, columns=columns)
 
     def rebind(self, data: Data) -> HMMLikelihood:
         streams: Sequence[Stream] = self.emissions.streams
         values = [encode(stream, data) for stream in streams]
-        design = self.transitions.design
-        return HMMLikelihood(
-            self.model, Observations(data, streams, values, self.model.covariates, design)
-        )
+        design, table = self.transitions.design, self.observations.covariates
+        # Not the model's covariates: `select_states` gives them also to a model of one state.
+        names = () if table is None else tuple(table)
+        return HMMLikelihood(self.model, Observations(data, streams, values, names, design))
 
 
 # A stay lasts at least one step, so its interval is made on the log of the excess.

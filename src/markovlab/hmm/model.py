@@ -11,7 +11,7 @@ import numpy as np
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, LimitError, require_count
 from markovlab.core.inputs import VALUE, as_data
-from markovlab.core.random import Seed
+from markovlab.core.random import Seed, generator
 from markovlab.hmm.emissions import Stream, fixed_values
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.fit import HMMFit
@@ -24,6 +24,17 @@ from markovlab.hmm.transitions import variables
 MOST_STATES = 32
 MOST_STARTS = 100_000
 MOST_CELLS = 10**9  # rows times states
+# What results and `equal=` call the transitions, and groups of parameters.
+OWN_NAMES = {
+    "a",
+    "stationary",
+    "dwell",
+    "dwell_times",
+    "all",
+    "transitions",
+    "emissions",
+    "effects",
+}
 
 
 class HMM:
@@ -55,7 +66,20 @@ class HMM:
         for one in families.values():
             for name in one.fixed:
                 fixed_values(one, name, states)
+        if not isinstance(transitions, str | None):
+            raise InputError("`transitions` is a formula, such as '~ x'. Give a matrix to `at`.")
         self.covariates = variables(transitions) if transitions else ()
+        for name in set(self.covariates) & set(families):
+            raise InputError(
+                f"The stream {name!r} cannot be a covariate too: a row's value would govern the "
+                "move into that same row."
+            )
+        taken = {s.prefix + name for s in self.streams for name in s.family.settable()} | OWN_NAMES
+        for name in taken.intersection(self.covariates):
+            raise InputError(
+                f"The covariate {name!r} has the name of a parameter, so their estimates could not "
+                "be told apart. Rename its column."
+            )
         self.transitions = transitions if self.covariates else None
         if self.covariates and states == 1:
             raise InputError("A model with one state has no transitions for covariates to affect.")
@@ -90,7 +114,7 @@ class HMM:
         if starts is not None and require_count("number of starts", starts) > MOST_STARTS:
             raise LimitError(f"The limit is {MOST_STARTS:,} starts, not {starts:,}.")
         if start is None:
-            found = likelihood.search(everyone, np.random.default_rng(rng), starts)
+            found = likelihood.search(everyone, generator(rng), starts)
         elif starts is not None:
             raise InputError("Give `start` or `starts`, not both.")
         else:

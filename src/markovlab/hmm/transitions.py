@@ -10,7 +10,7 @@ import pandas as pd
 
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing
-from markovlab.core.links import FAR
+from markovlab.core.links import FAR, TINY
 from markovlab.core.stationary import stationary_laws
 
 
@@ -151,7 +151,10 @@ def softmax(odds: np.ndarray) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def log_odds(matrices: np.ndarray) -> np.ndarray:
-    """The inverse of `softmax`, with zeros taken as very small."""
-    logs = np.log(np.maximum(matrices, np.exp(-FAR)))
+def log_odds(matrices: np.ndarray, sloped: bool = False) -> np.ndarray:
+    """The inverse of `softmax`, with zeros taken as very small.
+
+    Where there are slopes, they can bring a move back from however far out it is.
+    """
+    logs = np.log(np.maximum(matrices, TINY if sloped else np.exp(-FAR)))
     return logs - np.moveaxis(np.diagonal(logs), -1, 0)[:, None]

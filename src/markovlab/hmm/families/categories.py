@@ -62,8 +62,8 @@ class Categorical(Family):
                 f"is {MOST_LEVELS}. Are they measurements?"
             )
         self.names = [f"p_{level}" for level in self.levels]
-        if len(set(self.names)) < len(self.names):
-            raise InputError(f"The levels must differ: {listing(self.levels, 20)}.")
+        if len(set(self.names)) < len(self.names) or len(self.names) == 1:
+            raise InputError(f"Give two or more different levels, not {listing(self.levels, 20)}.")
         # The free parameters are the log-odds against the first level.
         self.parameters = self.reported()[1:]
         super().__init__()
@@ -129,7 +129,9 @@ class Categorical(Family):
             return self
         levels = list(pd.factorize(column, sort=True)[1])
         if len(levels) < 2:
-            raise InputError(f"The series is constant or empty: its levels are {levels}.")
+            raise InputError(
+                f"The series is constant or empty: it holds {listing(levels) or None}."
+            )
         return Categorical(levels)
 
     def having(self, names: Sequence[str]) -> Family:

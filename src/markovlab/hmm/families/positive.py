@@ -27,7 +27,8 @@ class Positive(Family):
         return self.having([ZERO_MASS.name] if (self.encode(column) == 0).any() else [])
 
     def having(self, names: Sequence[str]) -> Family:
-        wanted = ZERO_MASS.name in (*names, *self.fixed) and self.fixed.get(ZERO_MASS.name) != 0
+        possible = np.any(np.array(self.fixed.get(ZERO_MASS.name)) != 0)
+        wanted = possible and ZERO_MASS.name in (*names, *self.fixed)
         return ZeroMass(self) if wanted else self
 
     def frame(self, y: Array) -> Frame:
