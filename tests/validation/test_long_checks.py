@@ -1,4 +1,4 @@
-"""Statistical checks too long for every commit. `make validate` runs them and prints the figures."""
+"""Statistical checks too long for every commit. `make validate` runs them, with their figures."""
 
 from pathlib import Path
 
