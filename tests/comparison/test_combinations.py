@@ -39,6 +39,13 @@ def test_states_at_opposite_boundaries_do_not_coincide():
     assert not any("coincide" in note for note in fit.notes)
 
 
+@pytest.mark.parametrize("family", [ml.Gamma(), ml.LogNormal()])
+def test_positive_values_that_hardly_vary_fit_as_normal_ones(family):
+    y = 1e4 + gaussian(0.15, 0.2, (0, 3)).simulate(200, rng=0)
+    normal = ml.HMM(2, ml.Normal()).fit(y).loglik
+    assert ml.HMM(2, family).fit(y).loglik == pytest.approx(normal, abs=0.02)
+
+
 def test_a_law_keeps_the_fit_when_a_covariate_separates_the_moves():
     table = X.assign(value=Y)
     likelihood = SLOPED.bind(SLOPED.read(table))

@@ -20,8 +20,8 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
     """Read one series, a list or mapping with one per individual, or a tidy table."""
     if isinstance(source, Data):
         return source
-    if isinstance(source, pd.Series) and len(columns) == 1:
-        source = source.to_frame(columns[0])
+    if isinstance(source, pd.Series) and len(columns) == 1 and any(source.index.names):
+        source = source.to_frame(columns[0])  # its index may hold ids or times
     if isinstance(source, pd.DataFrame):
         return _from_table(source, columns)
     if not is_collection(source, columns):
@@ -135,7 +135,8 @@ def _from_array(source: Any, columns: Sequence[str]) -> Data:
             f"The model reads {len(columns)} column(s) ({listing(columns)}), but the array has "
             f"shape {values.shape}. Give a table, or a list with one series per individual."
         )
-    return Data.regular(table, np.array([len(values)]))
+    data = Data.regular(table, np.array([len(values)]))
+    return replace(data, index=source.index) if isinstance(source, pd.Series) else data
 
 
 def _column(table: pd.DataFrame, name: str, wanted: Sequence[str]) -> Any:
@@ -163,7 +164,7 @@ def _codes(table: pd.DataFrame, name: str) -> tuple[np.ndarray, pd.Index]:
 
 def _from_table(table: pd.DataFrame, columns: Sequence[str]) -> Data:
     if len(table) == 0:
-        raise InputError("The series is empty: it has no row.")
+        raise InputError("The table is empty.")
     table = _with_reserved(table, columns)
     owner, ids = _codes(table, "id")
     position = None

@@ -56,7 +56,8 @@ class Gamma(Positive):
 
     def guess(self, y: Array, average: Average) -> Values:
         mean = average(y)
-        return {"mean": mean, "sd": np.sqrt(np.maximum(average(y**2) - mean**2, 1e-4 * mean**2))}
+        least = np.minimum(1e-4 * mean**2, 1e-2 * y.var())  # the data may vary by under 1%
+        return {"mean": mean, "sd": np.sqrt(np.maximum(average(y**2) - mean**2, least))}
 
     def information(self, mean: Array, sd: Array) -> dict[str, Any]:
         return {"mean": (mean / sd) ** 2 + 2, "sd": 2.5}
