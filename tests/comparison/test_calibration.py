@@ -160,7 +160,7 @@ def test_individuals_within_a_group():
 def test_adding_a_sample_changes_no_other_pair():
     samples = dict(zip("abc", group(CLEAR, 3, 80, 0), strict=True))
     few = ml.compare_pairs(GAUSSIAN, samples, draws=99)
-    spiky = np.where(np.arange(80) % 20 < 15, 1.0, CLEAR.simulate(80, rng=1))
+    spiky = np.repeat([1.0, 5.0, 1.0, 5.0], 20)  # with free sds, every maximum is a spike
     more = ml.compare_pairs(GAUSSIAN, {"z": spiky} | samples, draws=99)
     assert few["pvalue"].tolist() == more["pvalue"][3:].tolist()
     failing = ml.compare_pairs(ml.HMM(2, ml.Normal()), {"z": spiky} | samples, calibration="chi2")
