@@ -29,6 +29,8 @@ def test_missing_values_add_nothing_and_are_counted():
     ("family", "y", "message"),
     [
         (ml.Normal(), [3.0] * 50, "constant: every value is 3"),
+        (ml.VonMises(degrees=True), [30] * 50, r"every value is 30\."),
+        (ml.Gamma(), [0] * 199 + [1], "shrinks onto the value 1 "),
         (ml.Bernoulli(), [0] * 50, "constant"),
         (ml.Gamma(), [0.0] * 50, "constant"),
         (ml.Categorical(), ["a"] * 50, "constant"),

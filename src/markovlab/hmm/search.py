@@ -13,6 +13,7 @@ from markovlab.core.errors import InputError
 from markovlab.core.likelihood import SAME_OPTIMUM, Search
 from markovlab.core.links import wrap
 from markovlab.core.optimiser import TOLERANCE, Optimum
+from markovlab.hmm.emissions import Stream
 from markovlab.hmm.families.circular import Circular
 from markovlab.hmm.starts import further
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 ROUNDS = 8
 EXCERPT = 8192  # rows on which the starts of a long series race
 MARGIN = 30.0  # in log-likelihood on the excerpt; a maximum further behind is not tried in full
-COSTLY = 16_000  # rows times states
+COSTLY = 16_000  # as `_cost` counts
 RUGGED = 2_000  # likewise
 ALONE = np.array([0])
 WINDOW = 256
@@ -43,7 +44,7 @@ def require_enough(likelihood: HMMLikelihood, individuals: np.ndarray) -> None:
         if seen == 0:
             raise InputError(f"{subject} is empty: every value is missing.")
         if low == high and seen > 1:
-            raise InputError(f"{subject} is constant: every value is {stream.family.decode(low)}.")
+            raise InputError(f"{subject} is constant: every value is {_shown(stream, low)}.")
         count += seen
     if count < max(likelihood.size, 2):
         raise InputError(
@@ -113,7 +114,7 @@ def _rounds(
     count, same = likelihood.searches, max(SAME_OPTIMUM, 50 * tolerance)
     ends = _race(likelihood, likelihood.starts(individuals, count, rng), individuals, tolerance)
     # Short series with three states or more hide maxima that few starts find, and starts are cheap.
-    rugged = likelihood.states > 2 and likelihood.count(individuals) * likelihood.states < RUGGED
+    rugged = likelihood.states > 2 and _cost(likelihood, individuals) < RUGGED
     idle = -1 if rugged else 0
     for _ in range(most - 1):
         top, finished = ends.value.max(), np.sum(ends.converged | np.isinf(ends.value))
@@ -133,7 +134,7 @@ def _race(
 ) -> Optimum:
     """Climb from every point; where that is costly, only the leaders go beyond the first steps."""
     units = np.tile(individuals, (len(points), 1))
-    if likelihood.count(individuals) * likelihood.states < COSTLY:
+    if _cost(likelihood, individuals) < COSTLY:
         return likelihood.climb(points, units, tolerance=tolerance)
     ends = Optimum(points, np.zeros(len(points)), np.zeros(len(points), dtype=bool))
     for leaders, steps in ((len(points), 12), (16, 20), (8, None)):
@@ -145,6 +146,12 @@ def _race(
                 members, likelihood.climb(start, units[members], tolerance=tolerance, steps=steps)
             )
     return ends
+
+
+def _cost(likelihood: HMMLikelihood, individuals: np.ndarray) -> int:
+    """The work of one pass: rows times states, and more for densities that NumPy computes."""
+    slowness = 6 if likelihood.observations.general else 1
+    return int(likelihood.count(individuals)) * likelihood.states * slowness
 
 
 def _rows(data: Data, individuals: np.ndarray) -> np.ndarray | slice:
@@ -185,10 +192,17 @@ def describe_spike(likelihood: HMMLikelihood, theta: np.ndarray, individuals: np
     y = y[~np.isnan(y)]
     values = {name: x[state, member] for name, x in likelihood.emissions.values(theta)[s].items()}
     with np.errstate(all="ignore"):
+        y = y[y > 0] if "zero_mass" in values else y  # a mass at zero is no spike
         value = y[np.nanargmax(stream.family.logpdf(y, **values))]
     gaps = wrap(y - value) if isinstance(stream.family, Circular) else y - value
     ties = int((np.abs(gaps) <= stream.family.narrowest * stream.frame.scale).sum())
-    shown = f"{stream.family.decode(value):.10g}" + f" of {stream.column!r}" * bool(stream.prefix)
+    shown = _shown(stream, value) + f" of {stream.column!r}" * bool(stream.prefix)
     if ties > 1:
         return f"a state shrinks onto the tied value {shown}, which occurs {ties} times"
     return f"a state shrinks onto the value {shown} and holds almost no other observation"
+
+
+def _shown(stream: Stream, value: np.ndarray) -> str:
+    """A value as the user gave it."""
+    given = stream.family.decode(value)
+    return f"{given:.10g}" if isinstance(given, float) else str(given)
