@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovlab.core.data import Data, ranges
+from markovlab.core.data import Data
 from markovlab.core.errors import FitError, InputError
 from markovlab.core.likelihood import Likelihood, Search
-from markovlab.core.links import POSITIVE, PROBABILITY, REAL, Link, wrap
+from markovlab.core.links import Link, wrap
 from markovlab.core.optimiser import Optimum
-from markovlab.core.stationary import stationary_laws
-from markovlab.hmm import labelling, search, starts
+from markovlab.hmm import labelling, quantities, search, starts
 from markovlab.hmm.emissions import Emissions, Stream
 from markovlab.hmm.engine import NONE
 from markovlab.hmm.observations import Observations, encode
-from markovlab.hmm.simulation import simulate_columns
+from markovlab.hmm.simulation import simulate_like
 from markovlab.hmm.transitions import Transitions, log_odds, softmax
 
 if TYPE_CHECKING:
@@ -210,42 +209,10 @@ class HMMLikelihood(Likelihood):
         return np.hstack([flat, self.emissions.working(values)])[0]
 
     def parameters(self, theta: np.ndarray) -> dict[str, np.ndarray]:
-        matrices = self.transitions.matrices(theta)
-        leaving = (matrices * (1 - np.eye(self.states))[..., None]).sum(axis=1)
-        found = {
-            "transitions": matrices,
-            "stationary": self.transitions.stationary(theta),
-            "dwell_times": 1 / np.maximum(leaving, 1e-300),
-        }
-        if design := self.transitions.design:
-            slopes = self.transitions.effects(theta)[:, :, 1:] / design.scale[:, None]
-            found |= {name: slopes[:, :, k] for k, name in enumerate(design.names)}
-        for stream, values in zip(
-            self.emissions.streams, self.emissions.values(theta), strict=True
-        ):
-            found |= {stream.prefix + name: value for name, value in values.items()}
-        return found
+        return quantities.parameters(self, theta)
 
     def quantities(self, theta: np.ndarray) -> dict[str, tuple[np.ndarray, Link]]:
-        known, layout, states = self.parameters(theta), self.transitions, range(self.states)
-        found: dict[str, tuple[np.ndarray, Link]] = {}
-        for term in layout.terms:
-            table, link = (
-                (known["transitions"], PROBABILITY) if term == "a" else (known[term], REAL)
-            )
-            for i, j in zip(layout.origin, layout.target, strict=True):
-                found[f"{term}[{i + 1},{j + 1}]"] = table[i, j], link
-        for stream in self.emissions.streams:
-            for parameter in stream.family.reported():
-                name = stream.prefix + parameter.name
-                if parameter.name in stream.family.shared:
-                    found[name] = known[name][0], parameter.link
-                else:
-                    found |= {f"{name}[{i + 1}]": (known[name][i], parameter.link) for i in states}
-        if self.states > 1:
-            found |= {f"stationary[{i + 1}]": (known["stationary"][i], PROBABILITY) for i in states}
-            found |= {f"dwell[{i + 1}]": (known["dwell_times"][i], DWELL) for i in states}
-        return found
+        return quantities.quantities(self, theta)
 
     def result(self, search: Search, individuals: np.ndarray) -> HMMFit:
         from markovlab.hmm.fit import HMMFit
@@ -262,34 +229,7 @@ class HMMLikelihood(Likelihood):
     def simulate(
         self, theta: np.ndarray, individuals: np.ndarray, rng: np.random.Generator
     ) -> Data:
-        observations = self.observations
-        skeleton = replace(self.data, columns={}, ids=None, blocks=None, index=None, position=None)
-        shape, lengths = skeleton.take(individuals), np.diff(self.data.first_row)[individuals]
-        owner = np.repeat(np.arange(len(theta)), lengths)
-        gaps = not all(present.all() for present in observations.present)
-        needed = gaps or observations.design
-        rows = ranges(self.data.first_row[individuals], lengths) if needed else owner[:0]
-        effects, columns = self.transitions.effects(theta), {}
-        if observations.covariates is None:
-            matrices, matrix = softmax(effects[:, :, 0]), owner
-        else:
-            odds = np.zeros((self.states, self.states, len(rows)))
-            for k, covariate in enumerate(observations.engine.covariates):
-                odds += effects[:, :, k, owner] * covariate[rows]
-            matrices, matrix = softmax(odds), np.arange(len(rows))
-            columns = {name: x.array[rows] for name, x in observations.covariates.items()}
-        matrices = np.ascontiguousarray(matrices.transpose(2, 0, 1))
-        initial = stationary_laws(matrices[matrix[shape.bounds[:-1]]])
-        streams, values = self.emissions.streams, self.emissions.values(theta)
-        drawn = simulate_columns(
-            streams, values, owner, matrices, matrix, initial, shape.bounds, rng
-        )
-        for stream, present in zip(streams, observations.present, strict=True):
-            y = drawn[stream.column]
-            if gaps:  # beside NaN, True would become 1.0
-                y = np.where(present[rows], y.astype(object) if y.dtype == bool else y, np.nan)
-            columns[stream.column] = y
-        return replace(shape, columns=columns)
+        return simulate_like(self, theta, individuals, rng)
 
     def rebind(self, data: Data) -> HMMLikelihood:
         streams: Sequence[Stream] = self.emissions.streams
@@ -298,7 +238,3 @@ class HMMLikelihood(Likelihood):
         # Not the model's covariates: `select_states` gives them also to a model of one state.
         names = () if table is None else tuple(table)
         return HMMLikelihood(self.model, Observations(data, streams, values, names, design))
-
-
-# A stay lasts at least one step, so its interval is made on the log of the excess.
-DWELL = Link("dwell", lambda x: POSITIVE.forward(x - 1), lambda x: 1 + POSITIVE.inverse(x), 1.0)
