@@ -1,6 +1,6 @@
 # Both papers, or a study of your own. Each section of the config turns on one stage.
 
-from markovlab.pipeline import session
+from markovlab.pipeline import lifecycle
 from markovlab.pipeline.config import read_config
 
 config = read_config(overrides=config)
@@ -33,12 +33,12 @@ rule all:
 
 
 onstart:
-    session.start()
+    lifecycle.start()
 
 
 onsuccess:
-    session.report_time()
+    lifecycle.report_time()
 
 
 onerror:
-    session.report_errors()
+    lifecycle.report_errors()

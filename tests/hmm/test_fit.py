@@ -114,8 +114,10 @@ def test_tables_are_aligned_with_the_input_rows():
 
 def test_residuals_show_a_wrong_model():
     y = gaussian(0.05, 0.05, (0, 4)).simulate(1000, rng=0)
-    assert ml.HMM(1, ml.Normal()).fit(y).residuals()["value"].autocorr() > 0.5
-    assert abs(GAUSSIAN.fit(y).residuals()["value"].autocorr()) < 0.1
+    assert ml.HMM(1, ml.Normal()).fit(y).autocorrelation()["value"] > 0.5
+    fit = GAUSSIAN.fit(y)
+    assert fit.autocorrelation().item() == pytest.approx(fit.residuals()["value"].autocorr())
+    assert abs(fit.autocorrelation().item()) < 0.1
 
 
 def test_labels_with_gaps_fit_like_codes():

@@ -6,7 +6,7 @@ from markovlab.pipeline.studies import data_sources, hypotheses, model_only, rea
 STUDY = config["study"]
 MODELS = STUDY["models"]
 STEPS = "results/work/study/steps.parquet"
-with session.input_errors():
+with lifecycle.input_errors():
     AWAITED, STAMPS = data_sources(STUDY["data"], downloads="larvae" in config)
     READING = reading(STUDY)
 

@@ -12,8 +12,6 @@ from markovlab.chains import laws
 from markovlab.chains.variance import Sandwich, derivative
 from markovlab.core.errors import InputError
 
-OMITTED = ("K0", "R0", "N")
-
 
 @dataclass(frozen=True)
 class Theorem:

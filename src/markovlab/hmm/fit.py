@@ -14,7 +14,7 @@ from markovlab.core.data import Data
 from markovlab.core.display import Displayed
 from markovlab.core.intervals import summarise
 from markovlab.core.likelihood import Search
-from markovlab.core.random import Seed
+from markovlab.core.random import Seed, generator
 from markovlab.hmm.law import HMMLaw
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.notes import notes_on
@@ -151,6 +151,10 @@ class HMMFit(Displayed):
     def residuals(self, rng: Seed = 0) -> pd.DataFrame:
         """Forecast pseudo-residuals of each stream: independent standard normals if all is well."""
         return self.estimate.residuals(self.data, rng)
+
+    def autocorrelation(self, rng: Seed = 0) -> pd.Series:
+        """Of each stream's pseudo-residuals, from one row to the next: near zero if all is well."""
+        return self.estimate.given(self.data).autocorrelation(generator(rng))
 
     def describe(self) -> list[str | pd.DataFrame]:
         count, ranking = len(self.individuals), self.likelihood.emissions.ranking()

@@ -76,6 +76,15 @@ class Inference:
         return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
 
     def residuals(self, rng: np.random.Generator) -> pd.DataFrame:
+        return self._table(self._residuals(rng))
+
+    def autocorrelation(self, rng: np.random.Generator) -> pd.Series:
+        residuals = pd.DataFrame(self._residuals(rng))
+        before = residuals.shift()
+        before.iloc[self.data.bounds[:-1]] = np.nan
+        return residuals.corrwith(before)
+
+    def _residuals(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
         """The normal quantile of each value under its forecast from the earlier rows.
 
         A point mass is spread evenly over its jump in the distribution function. Angles are
@@ -92,7 +101,7 @@ class Inference:
             uniform = (forecast * (low + rng.random(len(y)) * (high - low))).sum(axis=0)
             normal = special.ndtri(uniform.clip(1e-16, 1 - 1e-16))
             columns[stream.column] = np.where(np.isnan(y), np.nan, normal)
-        return self._table(columns)
+        return columns
 
     def like(self, source: Any, rows: np.ndarray) -> Any:
         """Values by row, in the form in which the data came."""

@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator, ValidationError
 
 from markovlab.core.errors import InputError, unknown
 from markovlab.pipeline import ROOT
-from markovlab.pipeline.session import input_errors
+from markovlab.pipeline.lifecycle import input_errors
 
 VERSION = 1
 KINDS = {

@@ -55,6 +55,9 @@ def run(folder: Path, arguments: Sequence[str] = ()) -> int:
         raise InputError(f"{folder} has no config.yaml. `markovlab init` writes one.")
     load(config)
     defaults = ["--cores", "all", "--workflow-profile", str(PROFILES / "default")]
+    # Each job says in one line what it does; Snakemake's account of it would bury that.
+    if not {"-n", "--dry-run", "--dryrun", "--quiet", "-q"} & set(arguments):
+        defaults = ["--quiet", "rules", "host", *defaults]
     command = [sys.executable, "-m", "snakemake", *defaults, "--snakefile", str(ROOT / "Snakefile")]
     with subprocess.Popen([*command, *arguments], cwd=folder) as snakemake:
         try:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from markovlab.core.errors import InputError
-from markovlab.pipeline import session
+from markovlab.pipeline import lifecycle
 
 
 def main(name: str, log: Path, threads: str) -> int:
@@ -25,6 +25,7 @@ def main(name: str, log: Path, threads: str) -> int:
         os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(".snakemake/numba").resolve()))
     (inputs, outputs), settings = (json.loads(line) for line in sys.stdin)
     error = ""
+    lifecycle.announce(f"{log.parent.name}: {log.stem}")
     with (
         log.open("w", encoding="utf-8") as stream,
         contextlib.redirect_stdout(stream),
@@ -37,7 +38,7 @@ def main(name: str, log: Path, threads: str) -> int:
         except Exception as cause:
             traceback.print_exc()
             error = f"the step {name} failed with {type(cause).__name__}. See {log}."
-    session.record(log, error=error, **cost())
+    lifecycle.record(log, error=error, **cost())
     if error:
         print(f"Error: {error}", file=sys.stderr)
     return bool(error)
@@ -45,7 +46,7 @@ def main(name: str, log: Path, threads: str) -> int:
 
 def run(name: str, inputs: dict, outputs: dict, settings: dict) -> None:
     """Call the step, and move its outputs into place only once all of them are written."""
-    staging = session.PARTIAL / f"{os.uname().nodename}-{os.getpid()}"
+    staging = lifecycle.PARTIAL / f"{os.uname().nodename}-{os.getpid()}"
     staged: dict[str, Path] = {}
 
     def stage(path: str) -> Path:

@@ -8,6 +8,6 @@ from markovlab.pipeline.code import PACKAGE, fingerprint
 
 
 def run(files: list[Path], archive: Path, config: dict[str, Any], source: dict[str, Any]) -> None:
-    found = {file for path in files for file in [path, *path.rglob("*")] if file.is_file()}
+    found = {file for path in files for file in [path, *path.rglob("[!.]*")] if file.is_file()}
     code = fingerprint(*PACKAGE.rglob("*.py"))
     write_archive(archive, Path("results"), found, config, source | {"code": code})

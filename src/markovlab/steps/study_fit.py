@@ -99,7 +99,10 @@ def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Pa
         return {"facts": {"note": str(error)}}
     save(fit, path)
     saved = path.read_text(encoding="utf-8")
-    return {"facts": _facts(fit, FACTS), "estimates": estimates, "saved": saved}
+    facts = _facts(fit, FACTS)
+    if isinstance(model, HMM):
+        facts["autocorrelation"] = fit.autocorrelation(rng).abs().max()
+    return {"facts": facts, "estimates": estimates, "saved": saved}
 
 
 def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -11,9 +11,10 @@ import pandas as pd
 
 from markovlab.comparison.compare import compare, compare_individuals
 from markovlab.comparison.pairs import adjusted
-from markovlab.core.errors import FitError
+from markovlab.core.errors import FitError, listing
 from markovlab.core.random import stream
 from markovlab.io.write import read_written, write_table
+from markovlab.pipeline.lifecycle import announce
 from markovlab.steps.animals import model_and_table, usable_groups
 from markovlab.steps.kept import Kept
 
@@ -82,6 +83,7 @@ def comparisons(groups: dict[str, pd.DataFrame], within: bool) -> list[tuple[str
 
 
 def test(model: Any, samples: dict[str, pd.DataFrame], paired: bool | None, **options: Any) -> dict:
+    announce(f"  testing equal={options['equal']}: {listing(samples)}")
     try:
         if len(samples) > 1:
             result = compare(

@@ -40,6 +40,11 @@ def input_errors() -> Iterator[None]:
         sys.exit(f"Error: {error}")
 
 
+def announce(work: str) -> None:
+    """Tell the user what has begun. A job's other output goes to its log."""
+    print(work, file=sys.__stderr__, flush=True)
+
+
 def record(log: Path, **facts: object) -> None:
     RECORDS.mkdir(parents=True, exist_ok=True)
     entry = {"stage": log.parent.name, "job": log.stem, **facts}
