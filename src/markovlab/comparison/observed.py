@@ -11,8 +11,10 @@ from markovlab.comparison.statistic import Effort, Ratio, fit_restricted, match,
 from markovlab.core.errors import FitError, InputError
 from markovlab.core.likelihood import SAME_OPTIMUM, Search
 from markovlab.core.optimiser import TOLERANCE, Optimum
+from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
 
+THREADED = 2_000  # rows in a sample
 SHORT = 50_000  # rows; in longer data the free fits are starts enough for a partial hypothesis
 
 
@@ -24,13 +26,18 @@ class Observed:
 
 def observe(samples: Samples, hypothesis: Hypothesis, names: Sequence[str], seed: int) -> Observed:
     """The statistic of one data set. Raises where a sample or the hypothesis cannot be fitted."""
-    searches = []
-    for name, likelihood, units in zip(names, samples.likelihoods, samples.units, strict=True):
+
+    def search_sample(j: int) -> Search:
         try:
             # Every sample gets the same stream, so that their order does not matter.
-            searches.append(likelihood.search(units[0], stream(seed, "search")))
+            return samples.likelihoods[j].search(samples.units[j][0], stream(seed, "search"))
         except InputError as error:
-            raise type(error)(f"Sample {name}: {error}") from None
+            raise type(error)(f"Sample {names[j]}: {error}") from None
+
+    # Small fits are mostly Python, which threads would only slow down.
+    size = 1 if samples.cost > THREADED * len(samples) else len(samples)
+    parts = map_batches(lambda js: [search_sample(j) for j in js], len(samples), size, "fits")
+    searches = [search for part in parts for search in part]
     free = [_optimum(search) for search in searches]
     ratio = _restrict(samples, hypothesis, match(samples, free), seed)
     if ratio.repaired[0] and hypothesis.guarded:

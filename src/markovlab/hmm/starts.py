@@ -12,7 +12,7 @@ from markovlab.hmm.transitions import log_odds
 if TYPE_CHECKING:
     from markovlab.hmm.likelihood import HMMLikelihood
 
-MOST_ROWS = 4096
+ROWS = 1024  # for each state, up to four: more would not make better starts
 SMOOTHING = (1, 1, 5, 25)  # rows; states that overlap show only in a running mean
 
 
@@ -107,9 +107,10 @@ def _some_rows(likelihood: HMMLikelihood, individuals: np.ndarray) -> np.ndarray
     first_row, observations = likelihood.data.first_row, likelihood.observations
     rows = ranges(first_row[individuals], np.diff(first_row)[individuals])
     rows = rows[observations.seen[rows]]
-    if len(rows) <= MOST_ROWS:
+    most = ROWS * min(likelihood.states, 4)
+    if len(rows) <= most:
         return rows
-    firsts = np.linspace(0, len(rows) - 64, MOST_ROWS // 64).astype(np.int64)
+    firsts = np.linspace(0, len(rows) - 64, most // 64).astype(np.int64)
     some = rows[ranges(firsts, np.full(len(firsts), 64))]
     for y in observations.y:
         if not np.fmax.reduce(y[some]) > np.fmin.reduce(y[some]):
