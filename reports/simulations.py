@@ -89,11 +89,12 @@ if len(beyond):
     show(beyond, "Rejection rates in the extra cells.", ["cell", "hypothesis", "n1"])
 
 # %%
-total = cells[["replicates", "repaired", "boundary", "failed", "negative"]].sum()
+total = cells[["replicates", "repaired", "boundary", "failed"]].sum()
 page.heading("What became of every replicate")
 page.bullets(
     [
-        f"{total.replicates:,} were run, and {total.negative:,} gave a negative statistic.",
+        f"{total.replicates:,} were run. One fails if a fit does not converge, or if its statistic "
+        "is still negative after repair.",
         f"{total.repaired:,} were repaired: the restricted fit beat a free one, which was then "
         "restarted from it.",
         f"{total.boundary:,} had an estimate on the boundary, where Theorem 1 does not apply. They "

@@ -87,7 +87,7 @@ def test_the_table_of_sizes_counts_what_was_simulated():
     assert (size.size_05_lower, size.size_05_upper) == pytest.approx(
         expected.proportion_ci(), abs=1e-6
     )
-    assert (size.repaired, size.boundary, size.failed, size.negative) == (6, 2, 10, 0)
+    assert (size.repaired, size.boundary, size.failed) == (6, 2, 10)
     below = stats.ecdf(statistics[10:]).cdf.evaluate(stats.chi2.ppf(curve.nominal, 4))
     np.testing.assert_allclose(curve.empirical, below)
 

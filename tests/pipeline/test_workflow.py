@@ -73,7 +73,7 @@ def test_the_cells_have_their_degrees_of_freedom(finished):
     cells = pd.read_csv(finished / SIZES)
     assert list(cells.query("part == 'extra'").df) == [2, 1, 8]
     assert set(cells.query("part == 'grid'").df) == {2, 4}
-    assert cells.negative.sum() == 0
+    assert cells.failed.sum() == 0
 
 
 def test_reports_lead_with_an_answer_and_fetch_nothing(finished):

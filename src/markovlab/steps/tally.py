@@ -18,10 +18,7 @@ def join(chunks: list[Path]) -> dict[str, dict[str, Any]]:
         arrays = {
             k: np.concatenate(list(parts[k])) for k in ("statistics", "pvalues", "chi2_pvalues")
         }
-        counts = {
-            "negative": int((arrays["statistics"] < 0).sum()),
-            **{key: int(parts[key].sum()) for key in ("repaired", "boundary", "failed")},
-        }
+        counts = {key: int(parts[key].sum()) for key in ("repaired", "boundary", "failed")}
         joined[str(name)] = {"df": int(parts["df"].iloc[0]), "counts": counts, **arrays}
     return joined
 
