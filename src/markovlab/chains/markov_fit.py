@@ -17,7 +17,9 @@ from markovlab.chains.support import Support
 from markovlab.chains.symbols import Symbols
 from markovlab.core.derivatives import jacobian
 from markovlab.core.display import Displayed
-from markovlab.core.errors import InputError, LimitError
+from markovlab.core.errors import LimitError
+from markovlab.core.intervals import require_level
+from markovlab.core.selection import aic, bic
 
 if TYPE_CHECKING:
     from markovlab.chains.free import FreeLikelihood
@@ -86,11 +88,11 @@ class ChainFit(Displayed):
 
     @property
     def aic(self) -> float:
-        return 2 * self.parameters - 2 * self.loglik
+        return aic(self.loglik, self.parameters)
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.observations) * self.parameters - 2 * self.loglik)
+        return bic(self.loglik, self.parameters, self.observations)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -120,8 +122,7 @@ class ChainFit(Displayed):
 
         With several individuals the intervals allow for differences between them, by a jackknife.
         """
-        if not 0 < level < 1:
-            raise InputError(f"The level must lie between 0 and 1, not {level}.")
+        require_level(level)
         chain, support = self.estimate, self.estimate.support
         if len(support.first) * support.size > MOST_SUMMARISED:
             raise LimitError(f"A summary can have {MOST_SUMMARISED:,} rows. Use `.transitions`.")

@@ -13,6 +13,7 @@ from markovlab.chains.shuffle import Strata
 from markovlab.chains.support import Support
 from markovlab.core.errors import require_count
 from markovlab.core.random import Seed, draw_seed, stream
+from markovlab.core.selection import aic, bic
 
 ENOUGH = 10  # the least expected count for chi-square
 
@@ -50,8 +51,8 @@ def select_order(
             {
                 "loglik": loglik,
                 "parameters": parameters,
-                "aic": 2 * parameters - 2 * loglik,
-                "bic": np.log(observations) * parameters - 2 * loglik,
+                "aic": aic(loglik, parameters),
+                "bic": bic(loglik, parameters, observations),
                 **_test(support, counts, draws, stream(seed, "order", order)),
                 "observations": observations,
                 "note": "too few data for this order" if is_saturated(counts) else "",

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, ndtri, stdtrit
+from scipy.special import chdtrc, ndtri
 
 from markovlab.chains.variance import unidentified
 from markovlab.core.display import Displayed
-from markovlab.core.errors import InputError, listing
+from markovlab.core.errors import listing
+from markovlab.core.intervals import between_individuals, require_level
+from markovlab.core.selection import aic, bic
 
 if TYPE_CHECKING:
     from markovlab.chains.composite import CompositeLikelihood
@@ -71,11 +73,11 @@ class ParametricFit(Displayed):
 
     @property
     def aic(self) -> float:
-        return 2 * self._effective_parameters - 2 * self.loglik
+        return aic(self.loglik, self._effective_parameters)
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.observations) * self._effective_parameters - 2 * self.loglik)
+        return bic(self.loglik, self._effective_parameters, self.observations)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -95,17 +97,14 @@ class ParametricFit(Displayed):
 
         With several individuals they allow for differences between them, by a one-step jackknife.
         """
-        if not 0 < level < 1:
-            raise InputError(f"The level must lie between 0 and 1, not {level}.")
+        require_level(level)
         objective, family = self.objective, self.objective.family
         se = np.sqrt(np.diag(self.covariance).clip(0))
         reach, note = ndtri((1 + level) / 2) * se, "sandwich"
-        count = np.count_nonzero(objective.observed[self.individuals])
+        count = int(np.count_nonzero(objective.observed[self.individuals]))
         if count > 1:
-            spread = np.sqrt((self._influence() ** 2).sum(axis=0) * (count - 1) / count)
-            # A few individuals can agree by chance, but never better than their own data allow.
-            reach = np.maximum(reach, stdtrit(count - 1, (1 + level) / 2) * spread)
-            se, note = np.maximum(se, spread), "individuals"
+            se, reach = between_individuals(se, self._influence(), count, level)
+            note = "individuals"
         reach[self._flat] = np.inf
         remarks = np.select(
             [self._flat, self._boundary], [", not identified", ", on the boundary"], ""

@@ -12,6 +12,7 @@ from markovlab.core.likelihood import SAME_OPTIMUM
 from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
+from markovlab.core.selection import aic, bic
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.model import HMM
 from markovlab.hmm.starts import split_states
@@ -60,8 +61,8 @@ def select_states(
         row |= {
             "loglik": loglik,
             "parameters": size,
-            "aic": 2 * size - 2 * loglik,
-            "bic": np.log(likelihood.count(everyone)) * size - 2 * loglik,
+            "aic": aic(loglik, size),
+            "bic": bic(loglik, size, int(likelihood.count(everyone))),
             "converged": bool(best.converged[0]),
         }
         smaller = likelihood, best.theta

@@ -60,6 +60,22 @@ def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarr
     )
 
 
+def require_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"The level must lie between 0 and 1, not {level}.")
+
+
+def between_individuals(
+    se: np.ndarray, influence: np.ndarray, count: int, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Standard errors and half-widths, from the model's `se` and a jackknife over individuals.
+
+    A few individuals can agree by chance, but never better than their own data allow.
+    """
+    spread, share = np.sqrt((influence**2).sum(axis=0) * (count - 1) / count), (1 + level) / 2
+    return np.maximum(se, spread), np.maximum(ndtri(share) * se, stdtrit(count - 1, share) * spread)
+
+
 def summarise(
     likelihood: Likelihood,
     theta: np.ndarray,
@@ -75,8 +91,7 @@ def summarise(
     """
     if method not in METHODS:
         raise unknown("interval method", method, METHODS)
-    if not 0 < level < 1:
-        raise InputError(f"The level must lie between 0 and 1, not {level}.")
+    require_level(level)
     count = int((likelihood.observed[individuals] > 0).sum())
     if method == "individuals" and count < 2:
         raise InputError("Intervals from the differences between individuals need at least two.")
@@ -87,10 +102,7 @@ def summarise(
     se, quantile = theory.se, ndtri((1 + level) / 2)
     reach = quantile * se
     if between:
-        spread = np.sqrt((theory.influence**2).sum(axis=0) * (count - 1) / count)
-        # A few individuals can agree by chance, but never better than their own data allow.
-        reach = np.maximum(reach, stdtrit(count - 1, (1 + level) / 2) * spread)
-        se = np.maximum(se, spread)
+        se, reach = between_individuals(se, theory.influence, count, level)
     limits = theory.linked[:, None] + np.outer(reach, [-1, 1])
 
     limits[theory.boundary | theory.flat] = [-np.inf, np.inf]

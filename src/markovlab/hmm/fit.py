@@ -15,6 +15,7 @@ from markovlab.core.display import Displayed
 from markovlab.core.intervals import summarise
 from markovlab.core.likelihood import Search
 from markovlab.core.random import Seed, generator
+from markovlab.core.selection import aic, bic
 from markovlab.hmm.law import HMMLaw
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.notes import notes_on
@@ -81,11 +82,11 @@ class HMMFit(Displayed):
 
     @property
     def aic(self) -> float:
-        return 2 * self.parameters - 2 * self.loglik
+        return aic(self.loglik, self.parameters)
 
     @property
     def bic(self) -> float:
-        return float(np.log(self.observations)) * self.parameters - 2 * self.loglik
+        return bic(self.loglik, self.parameters, self.observations)
 
     @property
     def converged(self) -> bool:
