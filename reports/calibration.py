@@ -5,7 +5,7 @@ cells = design = None
 # %%
 import pandas as pd
 
-from markovlab.plots import page
+from markovlab.report import page
 
 rates = pd.read_csv(sizes)
 power = pd.read_csv(curve)

@@ -13,7 +13,7 @@ seed = None
 # %%
 import pandas as pd
 
-from markovlab.plots import page
+from markovlab.report import page
 
 cells = pd.read_csv(variances)
 quasi = cells[cells.estimator.str.startswith("QL")]

@@ -10,7 +10,7 @@ from IPython.display import HTML, display
 from markupsafe import Markup
 
 from markovlab.io.write import read_written
-from markovlab.plots import page
+from markovlab.report import page
 
 ABOUT = {
     "larvae": "The first paper's analysis, on real larvae",

@@ -6,7 +6,7 @@ angles = None
 import pandas as pd
 
 from markovlab.io.write import read_written
-from markovlab.plots import page
+from markovlab.report import page
 
 table1 = read_written(fits, text=["larva"])
 table2 = read_written(tests, text=["larva_a", "larva_b"])

@@ -5,7 +5,7 @@ seed = None
 # %%
 import pandas as pd
 
-from markovlab.plots import page
+from markovlab.report import page
 
 cells = pd.read_csv(sizes)
 grid = cells[cells.part == "grid"]

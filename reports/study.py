@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from markovlab.plots import page, wording
+from markovlab.report import page, wording
 
 facts = json.loads(Path(data_notes).read_text())
 units = facts["units"] | ({"length": study["data"]["unit"]} if "unit" in study["data"] else {})

@@ -8,7 +8,7 @@ seed = None
 
 # %%
 from markovlab.io.write import read_written
-from markovlab.plots import page
+from markovlab.report import page
 
 choices = read_written(orders, text=["sample"])
 results = read_written(tests, text=["comparison"])

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "chains.examples": ["azzalini"],
-    "chains.markov": ["MarkovChain"],
-    "chains.order": ["select_order"],
-    "chains.parametric": ["ParametricChain"],
+    "chains.parametric.examples": ["azzalini"],
+    "chains.free.model": ["MarkovChain"],
+    "chains.free.order": ["select_order"],
+    "chains.parametric.model": ["ParametricChain"],
     "comparison.compare": ["compare", "compare_individuals", "covariate_test"],
     "comparison.pairs": ["compare_pairs"],
-    "comparison.power": ["power"],
-    "comparison.size": ["simulate_test"],
+    "comparison.planning.power": ["power"],
+    "comparison.planning.size": ["simulate_test"],
     "comparison.states": ["select_states"],
     "core.errors": ["FitError", "InputError", "LimitError"],
     "hmm.families": [
@@ -30,8 +30,11 @@ _MODULES = {
         "WrappedCauchy",
     ],
     "hmm.model": ["HMM"],
-    "io": ["read_positions", "read_sheet", "read_values", "to_steps"],
-    "io.saved": ["load", "save"],
+    "io.readers.positions": ["read_positions"],
+    "io.readers.sheets": ["read_sheet"],
+    "io.readers.values": ["read_values"],
+    "tracks.steps": ["to_steps"],
+    "io.store.saved": ["load", "save"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOMES)

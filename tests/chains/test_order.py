@@ -5,7 +5,7 @@ from chains.models import random_kernel
 from scipy import stats
 
 from markovlab.chains import MarkovChain, select_order
-from markovlab.chains.shuffle import Strata
+from markovlab.chains.free.shuffle import Strata
 
 
 def test_rain(shared):  # published: the R package markovchain

@@ -3,7 +3,7 @@ import pytest
 from chains.models import criterion, random_family, stationary_contexts, word_probability, words
 
 from markovlab.chains import ParametricChain, azzalini, laws, simulate_estimates
-from markovlab.chains.study import estimator
+from markovlab.chains.parametric.simulation import estimator
 from markovlab.core.errors import InputError
 
 NAMES = ["ML", "QL2", "QL3", "QL10", "QL100"]

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 import markovlab as ml
 from markovlab import io
 from markovlab.cli import main, markovlab, options
-from markovlab.io.models import FAMILIES
+from markovlab.io.store.models import FAMILIES
 
 MOVES = [[0.8, 0.2], [0.3, 0.7]]
 NORMAL = ml.HMM(2, ml.Normal())
@@ -294,8 +294,8 @@ def test_several_folders_are_the_groups(run, data):
 
 
 def test_a_rerun_sees_the_inputs_of_the_study_but_not_its_results(run, monkeypatch):
-    from markovlab.io.archive import write_archive
     from markovlab.pipeline import launch
+    from markovlab.pipeline.archive import write_archive
 
     def copy_data(folder):
         (folder / "results").mkdir()

@@ -3,7 +3,7 @@ import pytest
 from laws import GAUSSIAN, assert_rate, gaussian, group
 
 import markovlab as ml
-from markovlab.comparison.experiment import Population
+from markovlab.comparison.planning.experiment import Population
 
 CONTROL, MUTANT = gaussian(mean=(0, 4)), gaussian(0.4, 0.32, (0, 4))
 

@@ -11,8 +11,8 @@ from scipy.special import softmax
 
 import markovlab as ml
 from markovlab.core.derivatives import jacobian
-from markovlab.hmm import lanes, recursions
-from markovlab.hmm.engine import PIECE
+from markovlab.hmm.engine import lanes, recursions
+from markovlab.hmm.engine.passes import PIECE
 
 
 def random_normal(states, rng, stay=0.0, gap=1.0):

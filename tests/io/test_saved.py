@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovlab as ml
-from markovlab.io.models import FAMILIES, build_model, model_spec
-from markovlab.io.plain import attributes, plain
+from markovlab.io.store.models import FAMILIES, build_model, model_spec
+from markovlab.io.store.plain import attributes, plain
 
 VERSION_1 = Path(__file__).with_name("version1.json")
 MOVES = [[0.8, 0.2], [0.3, 0.7]]

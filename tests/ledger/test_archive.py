@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from markovlab.core.errors import InputError
-from markovlab.io.archive import restore_study, source_of, verify, write_archive
+from markovlab.pipeline.archive import restore_study, source_of, verify, write_archive
 
 CONFIG = {"version": 1, "seed": 7, "study": {"title": "Élan: <b>"}}
 TABLE = (

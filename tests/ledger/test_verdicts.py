@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from markovlab.ledger import chain_claims, larva_claims, size_claims
-from markovlab.ledger.findings import Evidence, printed_value
-from markovlab.ledger.verdicts import judge
-from markovlab.steps import chain_variances
+from markovlab.papers import chain_claims, larva_claims, size_claims
+from markovlab.papers.findings import Evidence, printed_value
+from markovlab.papers.verdicts import judge
+from markovlab.pipeline.steps.chains import variances as chain_variances
 
 PUBLISHED = Path(__file__).parents[2] / "data" / "published"
 CLAIMS = pd.read_csv(PUBLISHED / "claims.csv")

@@ -5,20 +5,20 @@ from markovlab.pipeline.code import PACKAGE, dependencies
 
 
 def modules(step):
-    found = dependencies([PACKAGE / "steps" / f"{step}.py"])
+    found = dependencies([PACKAGE / "pipeline" / "steps" / f"{step}.py"])
     return {path.relative_to(PACKAGE).as_posix() for path in found}
 
 
 @pytest.mark.parametrize(
-    "step", ["simulate", "power_curve", "larva_tables", "study_fit", "study_test"]
+    "step", ["sizes/simulate", "sizes/power_curve", "larvae/tables", "study/fit", "study/test"]
 )
 def test_statistics_depend_on_the_engine_and_on_no_plot(step):
-    assert {"hmm/recursions.py", "core/optimiser.py"} <= modules(step)
+    assert {"hmm/engine/recursions.py", "core/optimiser.py"} <= modules(step)
     assert not [name for name in modules(step) if name.startswith("plots/")]
 
 
 def test_the_download_does_not_depend_on_the_library():
-    assert modules("download") == {"steps/download.py", "core/errors.py"}
+    assert modules("larvae/download") == {"pipeline/steps/larvae/download.py", "core/errors.py"}
 
 
 @pytest.mark.parametrize(

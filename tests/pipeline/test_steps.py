@@ -12,12 +12,16 @@ import pytest
 from scipy import stats
 
 from markovlab.core.errors import InputError
+from markovlab.papers.designs import LARVA
 from markovlab.pipeline import ROOT, launch
 from markovlab.pipeline.cells import chunks, size_cells
 from markovlab.pipeline.config import load
-from markovlab.steps import __main__ as runner
-from markovlab.steps import download, larva_tables, report, simulate, size_table
-from markovlab.steps.designs import LARVA
+from markovlab.pipeline.steps import __main__ as runner
+from markovlab.pipeline.steps import report
+from markovlab.pipeline.steps.larvae import download
+from markovlab.pipeline.steps.larvae import tables as larva_tables
+from markovlab.pipeline.steps.sizes import simulate
+from markovlab.pipeline.steps.sizes import table as size_table
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +34,7 @@ def test_a_step_that_fails_leaves_no_output(monkeypatch):
         first.write_text("complete")
         raise InputError("no second")
 
-    monkeypatch.setitem(sys.modules, "markovlab.steps.half", SimpleNamespace(run=half))
+    monkeypatch.setitem(sys.modules, "markovlab.pipeline.steps.half", SimpleNamespace(run=half))
     with pytest.raises(InputError):
         runner.run("half", {}, {"first": "a.csv", "second": "b.csv"}, {})
     assert not Path("a.csv").exists()

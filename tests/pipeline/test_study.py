@@ -11,9 +11,11 @@ import yaml
 import markovlab as ml
 from markovlab.core.errors import InputError
 from markovlab.pipeline.config import load
+from markovlab.pipeline.steps.study import fit as study_fit
+from markovlab.pipeline.steps.study import prepare as study_prepare
+from markovlab.pipeline.steps.study import test as study_test
 from markovlab.pipeline.studies import data_sources, hypotheses, reading
-from markovlab.plots import wording
-from markovlab.steps import study_fit, study_prepare, study_test
+from markovlab.report import wording
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
 MODEL = ml.HMM(2, ml.Poisson())

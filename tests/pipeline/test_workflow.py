@@ -14,8 +14,8 @@ import pytest
 
 from markovlab.core.errors import InputError
 from markovlab.pipeline import ROOT, launch
+from markovlab.pipeline.steps.larvae import download
 from markovlab.pipeline.studies import larva_source
-from markovlab.steps import download
 
 SIZES = "results/tables/lrt_size.csv"
 ONE_BATCH = "results/work/simulations/unequal.0.parquet"
@@ -108,7 +108,7 @@ def test_a_change_reruns_what_depends_on_it(finished, tmp_path):
     setting = after("config/small.yaml", "larvae: {draws: 19", "larvae: {draws: 29")
     assert "larva_tables" in setting
     assert not setting & {"size_chunk", "study_fit", "published_larvae"}
-    library = after("src/markovlab/hmm/recursions.py", "import", "import ")
+    library = after("src/markovlab/hmm/engine/recursions.py", "import", "import ")
     assert {"size_chunk", "study_fit", "published_larvae"} <= library
     assert not library & {"download", "study_prepare"}
 

@@ -9,8 +9,8 @@ from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
 from scipy import stats
 
 import markovlab as ml
-from markovlab.comparison.experiment import Experiment
-from markovlab.comparison.power import pooled_pvalues
+from markovlab.comparison.planning.experiment import Experiment
+from markovlab.comparison.planning.power import pooled_pvalues
 
 pytestmark = pytest.mark.long
 

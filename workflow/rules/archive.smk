@@ -5,7 +5,7 @@ ARCHIVED = [*DEFAULT, *(expand(rules.study_fit.output, model=MODELS) if "study" 
 
 
 def source(wildcards):
-    from markovlab.io.archive import source_of
+    from markovlab.pipeline.archive import source_of
     from markovlab.pipeline import ROOT
 
     return source_of(ROOT)

@@ -25,7 +25,7 @@ rule calibration_chunk:
         runtime=60,
     params:
         **step(
-            "simulate",
+            "sizes.simulate",
             cells=lambda wildcards: CALIBRATION_CHUNKS[wildcards.effort][wildcards.chunk],
             calibrated=True,
             seed=SEED,
@@ -47,7 +47,7 @@ rule power_curve:
         runtime=120,
     params:
         **step(
-            "power_curve",
+            "sizes.power_curve",
             design=CALIBRATION["power"],
             replicates=lambda wildcards: EFFORT[wildcards.effort]["replicates"],
             seed=SEED,
@@ -72,7 +72,9 @@ rule calibration_table:
         mem_mb=1000,
         runtime=10,
     params:
-        **step("calibration_table", cells=lambda wildcards: CALIBRATION_CELLS[wildcards.effort]),
+        **step(
+            "sizes.calibration_table", cells=lambda wildcards: CALIBRATION_CELLS[wildcards.effort]
+        ),
     shell:
         RUN
 
@@ -91,7 +93,7 @@ rule calibration_figures:
         mem_mb=1000,
         runtime=10,
     params:
-        **step("calibration_figures"),
+        **step("sizes.calibration_figures"),
     shell:
         RUN
 

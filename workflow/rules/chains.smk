@@ -18,7 +18,7 @@ rule chain_variances:
         mem_mb=1000,
         runtime=30,
     params:
-        **step("chain_variances", **EXAMPLE, **CHAINS["variances"], seed=SEED),
+        **step("chains.variances", **EXAMPLE, **CHAINS["variances"], seed=SEED),
     shell:
         RUN
 
@@ -34,7 +34,7 @@ rule chain_study:
         mem_mb=1000,
         runtime=30,
     params:
-        **step("chain_study", **EXAMPLE, **CHAINS["study"], seed=SEED),
+        **step("chains.study", **EXAMPLE, **CHAINS["study"], seed=SEED),
     shell:
         RUN
 
@@ -55,7 +55,7 @@ rule chain_figures:
         mem_mb=1000,
         runtime=10,
     params:
-        **step("chain_figures"),
+        **step("chains.figures"),
     shell:
         RUN
 
@@ -104,7 +104,7 @@ if "larvae" in config:
             runtime=30,
         params:
             **step(
-                "chain_turns",
+                "chains.turns",
                 individuals=config["larvae"]["individuals"],
                 **CHAINS["turns"],
                 seed=SEED,
@@ -124,7 +124,7 @@ if "larvae" in config:
             mem_mb=1000,
             runtime=10,
         params:
-            **step("chain_turn_figure"),
+            **step("chains.turn_figure"),
         shell:
             RUN
 

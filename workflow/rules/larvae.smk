@@ -15,7 +15,9 @@ rule download:
     threads: 1
     params:
         **step(
-            "download", source=larva_source(), kept=f"{DOWNLOADED.parent}/{larva_source()['file']}"
+            "larvae.download",
+            source=larva_source(),
+            kept=f"{DOWNLOADED.parent}/{larva_source()['file']}",
         ),
     shell:
         RUN
@@ -36,7 +38,7 @@ rule larva_tables:
         runtime=120,
     params:
         **step(
-            "larva_tables",
+            "larvae.tables",
             supplied="angles" in LARVAE,
             seed=SEED,
             **{key: LARVAE[key] for key in ("individuals", "degrees", "calibration", "draws")},
@@ -61,7 +63,7 @@ rule published_larvae:
         mem_mb=1000,
         runtime=30,
     params:
-        **step("published_larvae", replicates=LARVAE["replicates"], seed=SEED),
+        **step("larvae.published", replicates=LARVAE["replicates"], seed=SEED),
     shell:
         RUN
 
@@ -82,7 +84,7 @@ rule larva_figures:
         mem_mb=1000,
         runtime=10,
     params:
-        **step("larva_figures", individuals=LARVAE["individuals"]),
+        **step("larvae.figures", individuals=LARVAE["individuals"]),
     shell:
         RUN
 

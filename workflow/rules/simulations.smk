@@ -19,7 +19,7 @@ rule size_chunk:
         runtime=30,
     params:
         **step(
-            "simulate",
+            "sizes.simulate",
             cells=lambda wildcards: SIZE_CHUNKS[wildcards.chunk],
             calibrated=False,
             seed=SEED,
@@ -41,7 +41,7 @@ rule size_table:
         mem_mb=2000,
         runtime=10,
     params:
-        **step("size_table", cells=SIZE_CELLS),
+        **step("sizes.table", cells=SIZE_CELLS),
     shell:
         RUN
 
@@ -65,7 +65,7 @@ rule size_figures:
         mem_mb=1000,
         runtime=10,
     params:
-        **step("size_figures"),
+        **step("sizes.figures"),
     shell:
         RUN
 

@@ -29,7 +29,7 @@ rule study_prepare:
         mem_mb=4000,
         runtime=30,
     params:
-        **step("study_prepare", **READING),
+        **step("study.prepare", **READING),
         stamps=STAMPS,
     shell:
         RUN
@@ -54,7 +54,7 @@ rule study_fit:
         runtime=120,
     params:
         **step(
-            "study_fit",
+            "study.fit",
             name=lambda wildcards: wildcards.model,
             spec=lambda wildcards: model_only(MODELS[wildcards.model]),
             seed=SEED,
@@ -79,7 +79,7 @@ rule study_test:
         runtime=480,
     params:
         **step(
-            "study_test",
+            "study.test",
             name=lambda wildcards: wildcards.model,
             spec=lambda wildcards: model_only(MODELS[wildcards.model]),
             hypotheses=lambda wildcards: hypotheses(STUDY, wildcards.model),
@@ -106,7 +106,7 @@ rule study_figures:
         runtime=30,
     params:
         **step(
-            "study_figures",
+            "study.figures",
             spec=lambda wildcards: model_only(MODELS[wildcards.model]),
             unit=STUDY["data"].get("unit"),
         ),

@@ -17,8 +17,8 @@ from markovlab.core.errors import LimitError, require_count
 from markovlab.core.random import Seed, generator
 
 if TYPE_CHECKING:
-    from markovlab.chains.free import FreeLikelihood
-    from markovlab.chains.markov import MarkovChain
+    from markovlab.chains.free.likelihood import FreeLikelihood
+    from markovlab.chains.free.model import MarkovChain
 
 MOST_TABULATED = 10**8  # contexts times symbols
 MOST_SIMULATED = 10**9

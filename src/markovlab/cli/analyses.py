@@ -196,7 +196,7 @@ def order(**options: Any) -> None:
     \b
       markovlab order song.csv --value phrase --max-order 4
     """
-    from markovlab.chains.order import select_order
+    from markovlab.chains.free.order import select_order
     from markovlab.cli import output
 
     request = _start(options, chain=True)
@@ -238,7 +238,7 @@ def power(**options: Any) -> None:
     from markovlab.cli import output
     from markovlab.cli.request import hypothesis
     from markovlab.comparison.compare import compare
-    from markovlab.comparison.power import power
+    from markovlab.comparison.planning.power import power
 
     request = _start(o.grouped(options))
     model, samples = request.model(), request.samples(least=2)
@@ -291,7 +291,7 @@ def prepare(**options: Any) -> None:
 def show(file: Path, **options: Any) -> None:
     """Print a result that --save wrote."""
     from markovlab.cli import output
-    from markovlab.io.saved import load
+    from markovlab.io.store.saved import load
 
     output.finish(options, load(file))
 

@@ -13,8 +13,8 @@ from markovlab.cli.request import Options, Request
 from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError
 from markovlab.io import files
-from markovlab.io.plain import plain
-from markovlab.io.sheets import read_sheet
+from markovlab.io.readers.sheets import read_sheet
+from markovlab.io.store.plain import plain
 from markovlab.io.write import atomic, check_ending
 
 IMAGES = (".png", ".pdf", ".svg")
@@ -98,7 +98,7 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
     else:
         echo(list(views.parts(result)))
     if options.get("save"):
-        from markovlab.io.saved import save
+        from markovlab.io.store.saved import save
 
         save(result, options["save"])
         wrote(options["save"])

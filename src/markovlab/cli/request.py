@@ -10,13 +10,13 @@ import pandas as pd
 
 from markovlab import io
 from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.formulas import variables
 from markovlab.core.inputs import RESERVED, VALUE
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.families.categories import Categorical
 from markovlab.hmm.families.circular import Circular
-from markovlab.hmm.transitions import variables
-from markovlab.io.models import build_model, family_class
-from markovlab.io.table import NoColumn
+from markovlab.io.store.models import build_model, family_class
+from markovlab.io.tables.table import NoColumn
 
 Options = dict[str, Any]
 GROUP = "sample"  # the column of each row's group

@@ -53,8 +53,8 @@ def verify(archive: Path, against: Path | None, rerun: bool) -> int:
     """
     from tempfile import TemporaryDirectory
 
-    from markovlab.io.archive import restore_study, verify
     from markovlab.pipeline import launch
+    from markovlab.pipeline.archive import restore_study, verify
 
     if rerun and against:
         raise click.UsageError("Give --against or --rerun, not both.")

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.display import Displayed
-from markovlab.core.intervals import uncertainty
 from markovlab.core.links import wrap
+from markovlab.inference.intervals import uncertainty
 
 FEW_SAMPLES = 6  # whose fits are described one by one
 

@@ -13,9 +13,9 @@ from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
 from markovlab.core.selection import aic, bic
+from markovlab.hmm.fitting.starts import split_states
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.model import HMM
-from markovlab.hmm.starts import split_states
 
 STARTS = 8  # from the data, besides those that split a state of the smaller fit
 

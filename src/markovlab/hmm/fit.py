@@ -12,13 +12,13 @@ from scipy.special import softmax
 
 from markovlab.core.data import Data
 from markovlab.core.display import Displayed
-from markovlab.core.intervals import summarise
 from markovlab.core.likelihood import Search
 from markovlab.core.random import Seed, generator
 from markovlab.core.selection import aic, bic
 from markovlab.hmm.law import HMMLaw
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.notes import notes_on
+from markovlab.inference.intervals import summarise
 
 if TYPE_CHECKING:
     from markovlab.hmm.model import HMM

@@ -12,10 +12,10 @@ from scipy import special
 from markovlab.core.errors import InputError
 from markovlab.core.inputs import is_collection
 from markovlab.core.stationary import stationary_laws
-from markovlab.hmm.engine import NONE, STRIP
+from markovlab.hmm.engine.passes import NONE, STRIP
+from markovlab.hmm.engine.paths import log_backward, log_filter, viterbi
+from markovlab.hmm.engine.recursions import SMALLEST
 from markovlab.hmm.observations import Observations
-from markovlab.hmm.paths import log_backward, log_filter, viterbi
-from markovlab.hmm.recursions import SMALLEST
 
 if TYPE_CHECKING:
     from markovlab.hmm.law import HMMLaw

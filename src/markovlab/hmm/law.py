@@ -13,6 +13,7 @@ import pandas as pd
 from markovlab.core.data import Data
 from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError, LimitError, listing, require_count, unknown
+from markovlab.core.formulas import ModelMatrix
 from markovlab.core.links import PROBABILITY, REAL
 from markovlab.core.random import Seed, generator
 from markovlab.core.stationary import stationary_law, stationary_laws
@@ -23,7 +24,7 @@ from markovlab.hmm.inference import Inference
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.observations import Observations, encode, framed
 from markovlab.hmm.simulation import simulate_columns
-from markovlab.hmm.transitions import Design, log_odds, softmax
+from markovlab.hmm.transitions import log_odds, softmax
 
 if TYPE_CHECKING:
     from markovlab.hmm.model import HMM
@@ -39,7 +40,7 @@ class HMMLaw(Displayed):
     streams: tuple[Stream, ...]
     values: tuple[Values, ...]  # for each stream; (states, 1)
     transitions: np.ndarray  # at the mean of the covariates, if there are any
-    design: Design | None = None
+    design: ModelMatrix | None = None
     slopes: np.ndarray | None = None  # (states, states, terms): log-odds per unit of each term
     covariates: pd.DataFrame | None = None  # those that simulations follow by default
 
@@ -212,7 +213,7 @@ def make_law(
     if covariates is None:
         raise InputError("A model with a transition formula needs a table of `covariates`.")
     table = _columns(pd.DataFrame(covariates), model.covariates)
-    design = Design.learn(model.transitions, table)
+    design = ModelMatrix.learn(model.transitions, table)
     slopes = np.zeros((model.states, model.states, len(design.names)))
     for name, value in (effects or {}).items():
         if name not in design.names:

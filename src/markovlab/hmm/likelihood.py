@@ -13,9 +13,10 @@ from markovlab.core.errors import FitError, InputError
 from markovlab.core.likelihood import Likelihood, Search
 from markovlab.core.links import Link, wrap
 from markovlab.core.optimiser import Optimum
-from markovlab.hmm import labelling, quantities, search, starts
+from markovlab.hmm import labelling, quantities
 from markovlab.hmm.emissions import Emissions, Stream
-from markovlab.hmm.engine import NONE
+from markovlab.hmm.engine.passes import NONE
+from markovlab.hmm.fitting import search, starts
 from markovlab.hmm.observations import Observations, encode
 from markovlab.hmm.simulation import simulate_like
 from markovlab.hmm.transitions import Transitions, log_odds, softmax

@@ -10,16 +10,16 @@ import numpy as np
 
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, LimitError, require_count
+from markovlab.core.formulas import variables
 from markovlab.core.inputs import VALUE, as_data
 from markovlab.core.random import Seed, generator
 from markovlab.hmm.emissions import Stream, fixed_values
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.fit import HMMFit
+from markovlab.hmm.fitting.search import from_start
 from markovlab.hmm.law import HMMLaw, make_law
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.observations import Observations, encode, framed
-from markovlab.hmm.search import from_start
-from markovlab.hmm.transitions import variables
 
 MOST_STATES = 32
 MOST_STARTS = 100_000

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovlab.core.errors import InputError, listing
-from markovlab.core.intervals import uncertainty
+from markovlab.inference.intervals import uncertainty
 
 if TYPE_CHECKING:
     from markovlab.hmm.fit import HMMFit

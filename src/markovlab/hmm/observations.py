@@ -10,10 +10,10 @@ import numpy as np
 
 from markovlab.core.data import Data, ranges
 from markovlab.core.errors import InputError
+from markovlab.core.formulas import ModelMatrix, covariate_table
 from markovlab.hmm.emissions import Stream
-from markovlab.hmm.engine import MEMBER, NONE, STRIP, Engine, Plan
+from markovlab.hmm.engine.passes import MEMBER, NONE, STRIP, Engine, Plan
 from markovlab.hmm.families.base import Values
-from markovlab.hmm.transitions import Design, covariate_table
 
 BLOCK = 2**14  # rows of NumPy work at a time, so that its temporary arrays stay in the cache
 
@@ -50,13 +50,15 @@ class Observations:
         streams: Sequence[Stream],
         values: Sequence[np.ndarray],
         covariates: tuple[str, ...],
-        design: Design | str | None,
+        design: ModelMatrix | str | None,
     ) -> None:
         self.data, self.streams, self.y = data, tuple(streams), tuple(values)
         self.present = [~np.isnan(y) for y in values]
         self.seen = self.present[0] if len(values) == 1 else np.logical_or.reduce(self.present)
         self.covariates = covariate_table(data, covariates, self.seen) if covariates else None
-        self.design = Design.learn(design, self.covariates) if isinstance(design, str) else design
+        self.design = (
+            ModelMatrix.learn(design, self.covariates) if isinstance(design, str) else design
+        )
         self.general = [s for s, stream in enumerate(streams) if not stream.family.exponential]
         self.spans: dict[int, slice] = {}  # the rows of each exponential stream's statistics
         count = 0

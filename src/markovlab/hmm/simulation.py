@@ -11,8 +11,8 @@ import numpy as np
 from markovlab.core.data import Data, ranges
 from markovlab.core.stationary import stationary_laws
 from markovlab.hmm.emissions import Stream
+from markovlab.hmm.engine.paths import walk
 from markovlab.hmm.families.base import Values
-from markovlab.hmm.paths import walk
 from markovlab.hmm.transitions import softmax
 
 if TYPE_CHECKING:

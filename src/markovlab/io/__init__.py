@@ -1,12 +1,12 @@
-"""Files to tidy tables, tracks to steps and angles, and results to files."""
+"""Files to tidy tables, and results to files."""
 
-from markovlab.io.clock import Prepared
-from markovlab.io.positions import FORMATS, read_positions
-from markovlab.io.sheets import read_sheet
-from markovlab.io.steps import to_steps
-from markovlab.io.table import find_column
-from markovlab.io.values import read_values
+from markovlab.io.readers.positions import FORMATS, read_positions
+from markovlab.io.readers.sheets import read_sheet
+from markovlab.io.readers.values import read_values
+from markovlab.io.tables.table import find_column
 from markovlab.io.write import atomic, read_written, safe_name, write_table
+from markovlab.tracks.clock import Prepared
+from markovlab.tracks.steps import to_steps
 
 __all__ = [
     "FORMATS",

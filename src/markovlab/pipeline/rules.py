@@ -4,10 +4,10 @@
         input: chunks=[...]
         output: sizes=table("lrt_size")
         log: "results/logs/simulations/sizes.log"
-        params: **step("sizes", levels=config["levels"])
+        params: **step("sizes.table", levels=config["levels"])
         shell: RUN
 
-calls `markovlab.steps.sizes.run(chunks=[Path, ...], sizes=Path, levels=...)`. The settings and a
+calls `run(chunks=[Path, ...], sizes=Path, levels=...)` of steps/sizes/table.py. The settings and a
 hash of the step's code are params, so a change to either reruns the rule and nothing else does.
 """
 
@@ -22,7 +22,7 @@ from markovlab.pipeline.code import PACKAGE, fingerprint
 # The job goes through a pipe because the paths of a large study overflow a command line.
 RUN = (
     "printf '%s\\n' {params.files:q} {params.settings:q}"
-    " | {PYTHON:q} -m markovlab.steps {params.step} {log:q} {threads}"
+    " | {PYTHON:q} -m markovlab.pipeline.steps {params.step} {log:q} {threads}"
 )
 
 
@@ -35,7 +35,9 @@ def step(name: str, /, uses: Iterable[Path] = (), **settings: Any) -> dict[str, 
     def files(wildcards: Any, input: Any, output: Any) -> str:
         return json.dumps([dict(input.items()), dict(output.items())])
 
-    code = fingerprint(PACKAGE / "steps" / f"{name}.py", *uses)
+    code = fingerprint(
+        Path(PACKAGE, "pipeline", "steps", *name.split(".")).with_suffix(".py"), *uses
+    )
     return {"step": name, "code": code, "settings": resolve, "files": files}
 
 

@@ -39,7 +39,7 @@ def data_sources(data: dict[str, Any], downloads: bool) -> tuple[list[str], str]
     if not (own := [name for name in names if not (downloads and name in made)]):
         return awaited, ""
     from markovlab.io.files import expand
-    from markovlab.io.sheets import read_sheet
+    from markovlab.io.readers.sheets import read_sheet
 
     paths = expand(own)
     if data.get("sheet") in own:

@@ -1,1 +1,1 @@
-"""Figures and report pages, from results."""
+"""Figures, from results."""

@@ -1,0 +1,1 @@
+"""Chains with a free probability for every transition."""

@@ -1,0 +1,1 @@
+"""Chains whose transition probabilities are a function of a few parameters."""

@@ -1,0 +1,1 @@
+"""Simulated experiments: the size and the power of a test."""

@@ -1,0 +1,152 @@
+"""The distribution of a test on simulated data: its size under the hypothesis, else its power."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import betaincinv
+
+from markovlab.comparison.calibration import calibrate, check_settings
+from markovlab.comparison.design import Design
+from markovlab.comparison.hypotheses import Hypothesis, hypothesis_for
+from markovlab.comparison.observed import observe
+from markovlab.comparison.planning.experiment import Experiment
+from markovlab.comparison.samples import Samples
+from markovlab.comparison.statistic import Effort, Ratio, asymptotic, likelihood_ratio
+from markovlab.core.display import Displayed
+from markovlab.core.errors import InputError, LimitError, require_count, unknown
+from markovlab.core.likelihood import Model
+from markovlab.core.progress import map_batches
+from markovlab.core.random import Seed, draw_seed, stream
+
+MOST_REPLICATES = 10**8
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Displayed):
+    """A replicate that failed is NaN in the three arrays, and is counted; none is dropped."""
+
+    statistics: np.ndarray
+    pvalues: np.ndarray  # by `calibration`
+    chi2_pvalues: np.ndarray
+    df: int
+    calibration: str
+    repaired: int  # the restricted fit beat a free one, which was then restarted from it
+    boundary: int  # some estimate is on a boundary
+    failed: int
+
+    def rejection_rate(self, level: float = 0.05) -> float:
+        """The share of p-values at or below `level`, among the replicates that did not fail."""
+        usable = len(self.pvalues) - self.failed
+        return int((self.pvalues <= level).sum()) / usable if usable else np.nan
+
+    def describe(self) -> list[str | pd.DataFrame]:
+        count, levels = len(self.pvalues) - self.failed, (0.10, 0.05, 0.01)
+        rejected = np.array([(self.pvalues <= level).sum() for level in levels])
+        lower, upper = binomial_interval(rejected, count)
+        table = pd.DataFrame(
+            {"rejected": rejected / max(count, 1), "lower": lower, "upper": upper},
+            index=pd.Index(levels, name="level"),
+        )
+        return [
+            f"{len(self.pvalues):,} simulated tests on {self.df} df, calibrated by "
+            f"{self.calibration}: {self.repaired} repaired, {self.boundary} on a boundary, "
+            f"{self.failed} failed. Intervals are 95% Monte Carlo.",
+            table,
+        ]
+
+
+def binomial_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The 95% Clopper-Pearson interval."""
+    lower = betaincinv(successes, trials - successes + 1, 0.025)
+    upper = betaincinv(successes + 1, trials - successes, 0.975)
+    return np.where(successes > 0, lower, 0.0), np.where(successes < trials, upper, 1.0)
+
+
+def simulate_test(
+    model: Model | Sequence[Model],
+    *truths: Any,
+    n: int | Sequence[int],
+    equal: Any = "all",
+    replicates: int = 1000,
+    calibration: str = "chi2",
+    individuals: int | Sequence[int] = 1,
+    spread: Any = None,
+    draws: int = 199,
+    start: str = "truth",
+    rng: Seed = 0,
+) -> Study:
+    """Simulate a sample from each of `truths`, test them, and repeat.
+
+    n, individuals  the length of each series and the series in a sample: one value, or one each.
+    spread          the sd between individuals of logs and log-odds, and of means in units of their
+                    state's sd: a number, or a mapping such as {"transitions": 0.5}. By default
+                    none, or for a fit to several individuals, what they show.
+    start           "truth" climbs from the true values, as in the paper; "search" adds a search.
+    calibration     with any but "chi2", each replicate is fitted and tested just as by `compare`.
+    """
+    check_settings(calibration, draws)
+    if start not in ("truth", "search"):
+        raise unknown("start", start, ("truth", "search"))
+    if require_count("number of replicates", replicates) > MOST_REPLICATES:
+        raise LimitError(f"The limit is {MOST_REPLICATES:,} replicates, not {replicates:,}.")
+    experiment, seed = Experiment.plan(model, truths, n, individuals, spread), draw_seed(rng)
+    design = Design.plain(experiment.individuals)
+    if calibration == "individuals" and not design.several:
+        raise InputError("calibration='individuals' needs several individuals in a sample.")
+
+    errors: list[InputError] = []
+
+    def together(members: range) -> np.ndarray:
+        generator = stream(seed, "replicates", members.start)
+        samples = experiment.draw(len(members), generator)
+        hypothesis = hypothesis_for(samples, equal)
+        effort = Effort.around(
+            samples, experiment.truth(samples), generator, None if start == "search" else 0
+        )
+        return _outcomes(samples, hypothesis, likelihood_ratio(samples, hypothesis, effort))
+
+    def alone(members: range) -> np.ndarray:
+        generator = stream(seed, "replicate", members.start)
+        samples, own = experiment.draw(1, generator), draw_seed(generator)
+        try:
+            hypothesis = hypothesis_for(samples, equal)
+            ratio = observe(samples, hypothesis, [""] * len(samples), own).ratio
+            row = _outcomes(samples, hypothesis, ratio)
+            row[1] = calibrate(
+                samples, hypothesis, ratio, design, row[2, 0], calibration, draws, own
+            ).pvalue
+        except InputError as error:  # these data happen to be constant, or to have no maximum
+            errors.append(error)
+            return np.full((6, 1), np.nan)
+        return row
+
+    work, size = (together, experiment.batch_size) if calibration == "chi2" else (alone, 1)
+    statistics, pvalues, chi2_pvalues, df, repaired, boundary = np.hstack(
+        map_batches(work, replicates, size, "replicates")
+    )
+    if len(errors) == replicates:  # no chance event, then, but a fault in the settings
+        raise errors[0]
+    return Study(
+        statistics,
+        pvalues,
+        chi2_pvalues,
+        int(np.nanmax(df, initial=0)),
+        calibration,
+        int(np.nansum(repaired)),
+        int(np.nansum(boundary)),
+        int(np.isnan(pvalues).sum()),
+    )
+
+
+def _outcomes(samples: Samples, hypothesis: Hypothesis, ratio: Ratio) -> np.ndarray:
+    """(6, batch): statistic, p-value, chi-square p-value, df, repaired, on a boundary."""
+    df, pvalue = asymptotic(samples, hypothesis, ratio)
+    boundary = samples.on_boundary(ratio.theta) | samples.on_boundary(ratio.restricted.theta)
+    rows = np.array([ratio.settled, pvalue, pvalue, df, ratio.repaired, boundary], dtype=float)
+    rows[:3, np.isnan(rows[0])] = np.nan
+    return rows

@@ -1,0 +1,1 @@
+"""The recursions. They know no family."""

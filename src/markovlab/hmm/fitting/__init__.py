@@ -1,0 +1,1 @@
+"""Starting values and the search for the global maximum."""

@@ -1,0 +1,1 @@
+"""Intervals, profiles and each individual's influence, for every kind of model."""

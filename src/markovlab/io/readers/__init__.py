@@ -1,0 +1,1 @@
+"""Trackers' exports, tables of values and sample sheets, as tidy tables."""

@@ -1,0 +1,105 @@
+"""Sample sheets: which animal is in which file, and what is known about it."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.core.errors import InputError, listing
+from markovlab.io import files
+from markovlab.io.tables.cells import Dialect
+from markovlab.io.tables.header import open_table
+from markovlab.io.tables.numbers import refuse
+from markovlab.io.tables.table import Table, matching
+
+ID_NAMES = (
+    "id", "individual-local-identifier", "individual", "individual id", "animal", "animal id",
+    "subject", "subject id", "larva", "larva id", "track", "track id",
+)  # fmt: skip
+_FILE_NAMES = ("file", "file name", "path", "file path")
+
+
+def read_sheet(
+    path: str | Path, among: Sequence[Path] = (), covariates: Iterable[str] = (), **dialect: Any
+) -> pd.DataFrame:
+    """A sample sheet as text, with the column `id` and, if it names files, the column `file`.
+
+    Files are found relative to the sheet, or else by name `among` the data files. An animal with
+    no id is named after its file. Those of the `covariates` that hold numbers are read as numbers.
+    `dialect` takes `decimal`, `encoding` and `worksheet`.
+    """
+    path = Path(path)
+    table = open_table(path, ID_NAMES + _FILE_NAMES, Dialect(**dialect))
+    columns = [table.find(name) for name in table.columns if name]
+    table.load(columns)
+    file = table.usual(_FILE_NAMES)
+    id = table.usual((*ID_NAMES, "sample", "sample id", "name"))
+    if file is None:
+        id = id or _first_as_id(table, columns[0])
+        if among and all(map(files.is_data_name, table.labels(id).categories)):
+            id, file = None, id
+    others = [name for name in columns if name not in (id, file)]
+    numeric = {found for name in covariates for found in matching(others, name)}
+    sheet = {
+        name: table.covariate(name) if name in numeric else table.labels(name, missing=[""])
+        for name in others
+    }
+    if file is not None:
+        paths = _find_files(table, file, path.parent, among)
+        sheet = {"file": pd.Categorical([str(p.resolve()) for p in paths]), **sheet}
+    rows = pd.DataFrame(
+        {"id": files.short_names(paths) if id is None else table.labels(id)} | sheet
+    )
+    text = dict.fromkeys(rows.select_dtypes(exclude="number"), "str")
+    return rows.astype(text).drop_duplicates(ignore_index=True)
+
+
+def _first_as_id(table: Table, first: str) -> str:
+    """A wrong guess does no harm: it matches no animal, which is an error."""
+    if table.labels(first, missing=[""]).categories.size < len(table):
+        raise InputError(
+            f"{table.name} needs a column 'id' or 'file'. It has: {listing(table.columns, 30)}."
+        )
+    return first
+
+
+def _find_files(table: Table, column: str, folder: Path, among: Sequence[Path]) -> list[Path]:
+    called: dict[str, list[Path]] = {}
+    for path in among:
+        for name in {path.name, files.stem(path)}:
+            called.setdefault(name, []).append(path)
+    choices = []
+    for name in table.labels(column):
+        beside = folder / name.replace("\\", "/")
+        choices.append([beside] if beside.is_file() else called.get(name, []))
+    counts = np.array([len(paths) for paths in choices])
+    with table.checking(column):
+        refuse(counts == 0, f"is no file in the sheet's folder{' or the data' if among else ''}")
+        refuse(counts > 1, "is the name of several files: give its path from the sheet's folder")
+    return [paths[0] for paths in choices]
+
+
+def describe(ids: pd.Series, rows: pd.DataFrame, columns: Iterable[str], where: object) -> Any:
+    """What the sheet's `rows` say about each of `ids`, as categories or numbers by column."""
+    rows = rows[["id", *columns]].drop_duplicates()
+    matched = rows["id"].isin(ids.cat.categories)
+    known = rows[matched]
+    if len(twice := known["id"][known["id"].duplicated()]):
+        raise InputError(f"{where} gives conflicting rows for {listing(twice.unique())}.")
+    if absent := list(ids.cat.categories.difference(known["id"], sort=False)):
+        message = f"{where} has no row for {listing(absent)}."
+        if not matched.all():
+            message += f" Its ids with no data are {listing(rows['id'][~matched].unique())}."
+        if not matched.any():
+            message += " Ids must match as typed; to name files, call the column 'file'."
+        raise InputError(message)
+    known = known.set_index("id").loc[ids.cat.categories]
+    facts = {}
+    for name, column in known.items():
+        if len(blank := known.index[column.isna()]):
+            raise InputError(f"{where} gives no {name!r} for {listing(blank)}.")
+        values = column.to_numpy() if column.dtype.kind == "f" else pd.Categorical(column)
+        facts[name] = values.take(ids.cat.codes)
+    return facts

@@ -1,0 +1,66 @@
+"""Models as plain data, for the command line, study configs and saved results."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from markovlab.core.errors import InputError, unknown
+from markovlab.core.inputs import VALUE
+from markovlab.hmm import families
+from markovlab.hmm.families.base import Family
+from markovlab.hmm.model import HMM
+from markovlab.io.tables.table import key
+
+FAMILIES: dict[str, type[Family]] = {
+    name.lower(): kind
+    for name in families.__all__
+    if issubclass(kind := getattr(families, name), Family) and kind is not Family
+}
+
+
+def family_class(name: str) -> type[Family]:
+    """The family of this name, however it is spelt: vonmises, von_mises or VonMises."""
+    if key(name) not in FAMILIES:
+        raise unknown("family", name, FAMILIES)
+    return FAMILIES[key(name)]
+
+
+def build_family(spec: Mapping[str, Any]) -> Family:
+    """From `family` and, where they apply, `shared`, `fixed`, `degrees` and `levels`."""
+    kind = family_class(spec["family"])
+    options = {name: spec[name] for name in ("shared", "degrees", "levels") if spec.get(name)}
+    options |= spec.get("fixed") or {}
+    if kind is families.Categorical and options.keys() - {"levels"}:
+        raise InputError("The probabilities of a categorical family cannot be fixed or shared.")
+    return kind(**options)
+
+
+def build_model(spec: Mapping[str, Any]) -> Any:
+    """An HMM from `states`, `streams` (column: family) and `transitions`, or a chain from `order`.
+
+    >>> build_model({"states": 2, "streams": {"angle": {"family": "vonmises", "shared": ["mean"]}}})
+    HMM(2, {'angle': VonMises(shared=('mean',))})
+    """
+    if "order" in spec:
+        from markovlab.chains.free.model import MarkovChain  # an HMM need not wait for this import
+
+        return MarkovChain(**spec)
+    streams = {column: build_family(one) for column, one in spec["streams"].items()}
+    family = streams[VALUE] if list(streams) == [VALUE] else streams
+    return HMM(spec["states"], family, spec.get("transitions"))
+
+
+def model_spec(model: object) -> dict[str, Any] | None:
+    """The inverse of `build_model`, or None for a model that holds the user's own code."""
+    if not isinstance(model, HMM):
+        from markovlab.chains.free.model import MarkovChain
+
+        return dict(vars(model)) if isinstance(model, MarkovChain) else None
+    streams = {}
+    for stream in model.streams:
+        if type(stream.family) not in FAMILIES.values():
+            return None
+        fixed = stream.family.fixed
+        options = {name: x for name, x in stream.family.arguments().items() if name not in fixed}
+        name = type(stream.family).__name__.lower()
+        streams[stream.column] = {"family": name, "fixed": dict(fixed), **options}
+    return {"states": model.states, "streams": streams, "transitions": model.transitions}

@@ -1,0 +1,193 @@
+"""Fits and tests as versioned JSON. A file holds numbers and text, never pickled objects."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.chains.chain import Chain
+from markovlab.core.errors import InputError
+from markovlab.core.formulas import variables
+from markovlab.hmm.law import HMMLaw
+from markovlab.io import files
+from markovlab.io.store.models import build_model, model_spec
+from markovlab.io.store.plain import KINDS, Saved, attributes
+from markovlab.io.write import atomic
+
+FORMAT = "markovlab result"
+VERSION = 1
+
+
+def save(result: Any, path: str | Path) -> None:
+    """Write a fit, a test, a law, a power study or a table, or a dict or list of them."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"markovlab {version('markovlab')}",
+        "result": _pack(result),
+    }
+    with atomic(path) as temporary:
+        temporary.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def load(path: str | Path) -> Any:
+    """Read what `save` wrote, in this release or an earlier one."""
+    with files.opened(Path(path)) as stream:
+        text = stream.read()
+    try:
+        document = json.loads(text)
+        if not isinstance(document, dict) or document.get("format") != FORMAT:
+            raise InputError("it was not written by `save` or --save")
+        if document["version"] > VERSION:
+            raise InputError(
+                f"its format is version {document['version']}, and this release reads up to "
+                f"{VERSION}; upgrade markovlab"
+            )
+        return _unpack(document["result"])
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        cause = error if isinstance(error, InputError) else f"it is damaged ({error!r})"
+        raise InputError(f"Cannot load {path}: {cause}.") from error
+
+
+# Each JSON object is {tag: content}, so that no name of the user's can be taken for a tag.
+
+
+def _pack(value: Any) -> Any:
+    if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)) and _harmless(spec):
+        tag, at = ("chain", _chain(value)) if isinstance(value, Chain) else ("hmm", _hmm(value))
+        return {tag: {"model": _pack(spec), "at": _pack(at)}}
+    if isinstance(value, Saved) or type(value).__name__ in KINDS:
+        kind = value.kind if isinstance(value, Saved) else KINDS[type(value).__name__][0]
+        values = attributes(value)
+        values |= {"estimate": value.estimate} if hasattr(value, "estimate") else {}
+        parts = {"kind": kind, "values": _pack(values), "description": _pack(value.describe())}
+        return {"record": parts}
+    if isinstance(value, pd.DataFrame):
+        data = [_column(column) for _, column in value.items()]
+        axes = {"index": _axis(value.index), "columns": _axis(value.columns)}
+        return {"table": axes | {"data": data}}
+    if isinstance(value, pd.Series):
+        return {"series": _pack(value.to_frame())}
+    if isinstance(value, np.ndarray):
+        return {"array": _pack(value.tolist())}
+    if isinstance(value, Mapping):
+        return {"dict": [[_pack(name), _pack(item)] for name, item in value.items()]}
+    if isinstance(value, tuple):
+        return {"tuple": _pack(list(value))}
+    if isinstance(value, list):
+        return [_pack(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else None if value is pd.NA else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise InputError(f"A {type(value).__name__} cannot be saved.")
+
+
+def _harmless(spec: dict[str, Any]) -> bool:
+    """Formulas are evaluated, so one in a file may use columns, transforms and np.log or the like.
+
+    Any other attribute could reach the rest of Python.
+    """
+    if not spec.get("transitions"):
+        return True
+    from formulaic import Formula
+
+    variables(spec["transitions"])  # refuses what cannot be parsed
+    terms: Any = Formula(spec["transitions"])
+    code = [f.expr for term in terms for f in term.factors if f.eval_method.value == "python"]
+    functions = "|".join(name for name, x in vars(np).items() if isinstance(x, np.ufunc))
+    allowed = rf"(?<![\w.])(np\.({functions}|pi|where)\b|contr\.[a-z]+\b|\d*\.\d+)"
+    return not any("." in re.sub(allowed, "x", expression) for expression in code)
+
+
+def _column(column: pd.Series | pd.Index) -> dict[str, Any]:
+    packed = {"type": str(column.dtype), "values": _pack(column.tolist())}
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        packed["levels"] = _pack(column.dtype.categories.tolist())
+    return packed
+
+
+def _axis(index: pd.Index) -> list[dict[str, Any]]:
+    levels = map(index.get_level_values, range(index.nlevels))
+    return [{"name": level.name, **_column(level)} for level in levels]
+
+
+def _chain(law: Chain) -> dict[str, Any]:
+    return {name: getattr(law, name) for name in ("symbols", "keys", "probabilities", "openings")}
+
+
+def _hmm(law: HMMLaw) -> dict[str, Any]:
+    """The arguments of `HMM.at`, and the levels that the data gave to categorical streams."""
+    emissions = {name: column.to_numpy() for name, column in law.emissions.items()}
+    levels = {s.column: s.family.levels for s in law.streams if hasattr(s.family, "levels")}
+    # The formula's knots, centres and levels are learnt again from the same covariates.
+    covariates = None if law.covariates is None else law.covariates.reset_index(drop=True)
+    return {
+        "transitions": law.transitions,
+        "emissions": emissions,
+        "levels": levels,
+        "effects": law.effects,
+        "covariates": covariates,
+    }
+
+
+def _unpack(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_unpack(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((tag, content),) = value.items()
+    return _READERS[tag](content)
+
+
+def _read_column(packed: dict[str, Any]) -> pd.Index:
+    kind = pd.CategoricalDtype(_unpack(packed["levels"])) if "levels" in packed else packed["type"]
+    return pd.Index(_unpack(packed["values"]), kind, name=packed.get("name"), tupleize_cols=False)
+
+
+def _read_table(packed: dict[str, Any]) -> pd.DataFrame:
+    index, columns = ([*map(_read_column, packed[axis])] for axis in ("index", "columns"))
+    index, columns = (
+        x[0] if len(x) == 1 else pd.MultiIndex.from_arrays(x) for x in (index, columns)
+    )
+    data = {j: pd.Series(_read_column(column), index) for j, column in enumerate(packed["data"])}
+    return pd.DataFrame(data, index).set_axis(columns, axis=1)
+
+
+def _read_hmm(packed: dict[str, Any]) -> HMMLaw:
+    spec, at = _unpack(packed["model"]), _unpack(packed["at"])
+    if not _harmless(spec):
+        raise InputError(
+            "its transition formula holds code that is not a plain function of columns"
+        )
+    for column, levels in at["levels"].items():
+        spec["streams"][column]["levels"] = levels
+    model = build_model(spec)
+    return model.at(
+        at["transitions"], effects=at["effects"], covariates=at["covariates"], **at["emissions"]
+    )
+
+
+def _read_chain(packed: dict[str, Any]) -> Chain:
+    model = build_model(_unpack(packed["model"]))
+    return Chain(model, **_unpack(packed["at"]))
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "float": float,
+    "tuple": lambda items: tuple(_unpack(items)),
+    "array": lambda items: np.array(_unpack(items)),
+    "dict": lambda pairs: dict(_unpack(pairs)),
+    "series": lambda table: _unpack(table).iloc[:, 0],
+    "table": _read_table,
+    "hmm": _read_hmm,
+    "chain": _read_chain,
+    "record": lambda x: Saved(x["kind"], _unpack(x["values"]), _unpack(x["description"])),
+}

@@ -1,0 +1,151 @@
+"""The first paper's Tables 1 and 2 and what it reads from them. Its tracks are not available."""
+
+import numpy as np
+import pandas as pd
+
+from markovlab.hmm.families import Normal
+from markovlab.hmm.model import HMM
+from markovlab.papers.findings import STANDARD_ERRORS, Evidence, Finding, identity, printed_value
+
+LOST = "The paper's tracks are not available."
+ESTIMATES = ["a12", "a21", "mean", "kappa1", "kappa2"]
+
+
+def table1_estimates(evidence: Evidence) -> list[Finding]:
+    return [
+        Finding(None, "", "", LOST, f"larva {int(row.larva)}, estimates",
+                ", ".join(f"{name} {row[name]:g}" for name in ESTIMATES))
+        for _, row in evidence.rows("larva_fits_printed").iterrows()
+    ]  # fmt: skip
+
+
+def table1_stationary(evidence: Evidence) -> list[Finding]:
+    return [
+        printed_value(
+            f"larva {row.larva}, π1 from a12 and a21",
+            row.pi1, 2, row.pi1_recomputed, (row.pi1_lowest, row.pi1_highest),
+        )
+        for row in evidence.rows("published_larva_fits").itertuples()
+    ]  # fmt: skip
+
+
+def table2_statistics(evidence: Evidence) -> list[Finding]:
+    return [
+        Finding(None, "", "", LOST, f"{_pair(row)}, statistic", f"{row.statistic:.2f}")
+        for _, row in evidence.rows("larva_tests_printed").iterrows()
+    ]
+
+
+def table2_plausible(evidence: Evidence) -> list[Finding]:
+    return [
+        Finding(
+            bool(0.025 <= row.percentile <= 0.975),
+            f"{row.simulated_025:.2f} to {row.simulated_975:.2f}",
+            "within the central 95% of the simulated statistics",
+            f"It exceeds {row.percentile:.1%} of those simulated at the estimates of Table 1. This "
+            "shows whether the two tables fit together, and is no reproduction.",
+            f"{_pair(row)}, statistic given Table 1",
+            f"{row.statistic:.2f}",
+        )
+        for _, row in evidence.simulated("published_larva_tests").iterrows()
+    ]
+
+
+def table2_pvalues(evidence: Evidence) -> list[Finding]:
+    return [
+        printed_value(
+            f"{_pair(row)}, p-value from the statistic",
+            row.chi2_pvalue, 3, row.pvalue_recomputed, (row.pvalue_lowest, row.pvalue_highest),
+        )
+        for _, row in evidence.rows("published_larva_tests").iterrows()
+    ]  # fmt: skip
+
+
+def decisions(evidence: Evidence) -> Finding:
+    tests = evidence.rows("published_larva_tests")
+    rejected = (tests.pvalue_recomputed < 0.05).groupby(tests.hypothesis).sum()
+    return Finding(
+        bool(rejected["hom"] == 2 and rejected["reg"] == 0),
+        f"{rejected['hom']} and {rejected['reg']} rejections",
+        "exact",
+        "From the printed statistics.",
+    )
+
+
+def other_larvae(evidence: Evidence) -> Finding:
+    tests = evidence.rows("larva_tests", "hypothesis == 'reg' and chi2_pvalue >= 0")
+    rejected = tests.chi2_pvalue < 0.05
+    return Finding(
+        bool(rejected.mean() < 0.5),
+        f"{rejected.sum()} of {len(tests)} pairs differ at 5%",
+        "fewer than half",
+        "By the paper's χ² test, on the larvae of this run.",
+    )
+
+
+def similar_pvalues(evidence: Evidence) -> Finding:
+    fits = evidence.rows("published_larva_fits").set_index("larva")
+    tests = evidence.rows("published_larva_tests", "hypothesis == 'reg' and larva_b == 3")
+    p = tests.set_index("larva_a").pvalue_recomputed
+    apart = fits[["a12", "a21", "pi1_recomputed"]].sub(fits.loc[3]).abs()
+    moves, shares = np.hypot(apart.a12, apart.a21), apart.pi1_recomputed
+    return Finding(
+        bool(abs(p[1] - p[2]) < 0.05 and moves[2] < moves[1] and shares[2] > shares[1]),
+        f"p-values {p[1]:.3f} and {p[2]:.3f}; transitions {moves[1]:.2f} and {moves[2]:.2f} apart; "
+        f"π1 {shares[1]:.2f} and {shares[2]:.2f} apart",
+        "p-values within 0.05, and both orderings as stated",
+        "From the printed estimates and statistics.",
+    )
+
+
+def a21_not_significant(evidence: Evidence) -> Finding:
+    where = "hypothesis == 'reg' and larva_a == 1 and larva_b == 2"
+    row = evidence.rows("published_larva_tests", where).iloc[0]
+    return Finding(
+        bool(row.statistic < 3.84),
+        f"the statistic for a21 alone is at most {row.statistic:.2f}",
+        "below 3.84, the 5% point with one degree of freedom",
+        "A test of a21 alone cannot have a larger statistic than the printed one for a12 and a21.",
+    )
+
+
+def kappa_causes(evidence: Evidence) -> Finding:
+    return _more_power(evidence, "kappa2", "all but kappa2")
+
+
+def emissions_matter_more(evidence: Evidence) -> Finding:
+    return _more_power(evidence, "emissions", "transitions")
+
+
+def superimposed(evidence: Evidence) -> Finding:
+    moves = np.array([[[0.6, 0.4], [0.2, 0.8]], [[0.9, 0.1], [0.3, 0.7]]])
+    means = np.array([[0.0, 2.0], [1.0, -1.0]])
+    laws = [HMM(2, Normal(sd=1.0)).at(a, mean=mean) for a, mean in zip(moves, means, strict=True)]
+    first, second = (law.simulate(200, rng=index) for index, law in enumerate(laws))
+    joint = HMM(4, {"first": Normal(sd=1.0), "second": Normal(sd=1.0)}).at(
+        np.kron(*moves),
+        first={"mean": np.repeat(means[0], 2)},
+        second={"mean": np.tile(means[1], 2)},
+    )
+    together = joint.loglik(pd.DataFrame({"first": first, "second": second}))
+    return identity(
+        abs(together - laws[0].loglik(first) - laws[1].loglik(second)),
+        "The log-likelihood of the HMM on pairs against the sum of the two, on simulated series.",
+    )
+
+
+def _more_power(evidence: Evidence, larger: str, smaller: str) -> Finding:
+    rows = evidence.simulated("paper_experiments", f"experiment in {[larger, smaller]}", 2)
+    power = rows.set_index("experiment")["value"]
+    error = np.sqrt((rows["value"] * (1 - rows["value"]) / rows.replicates).sum())
+    return Finding(
+        bool(power[larger] - power[smaller] > STANDARD_ERRORS * error),
+        f"rejects {power[larger]:.1%} against {power[smaller]:.1%}",
+        f"larger by {STANDARD_ERRORS} standard errors",
+        f"Larva 1 of Table 1, simulated against a copy that takes from larva 2 only: {larger}; "
+        f"against {smaller}.",
+    )
+
+
+def _pair(row: pd.Series) -> str:
+    return f"larvae {row.larva_a} and {row.larva_b}, {row.hypothesis}"

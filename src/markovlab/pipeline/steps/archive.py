@@ -1,0 +1,13 @@
+"""One file with the results and all that is needed to make them again."""
+
+from pathlib import Path
+from typing import Any
+
+from markovlab.pipeline.archive import write_archive
+from markovlab.pipeline.code import PACKAGE, fingerprint
+
+
+def run(files: list[Path], archive: Path, config: dict[str, Any], source: dict[str, Any]) -> None:
+    found = {file for path in files for file in [path, *path.rglob("[!.]*")] if file.is_file()}
+    code = fingerprint(*PACKAGE.rglob("*.py"))
+    write_archive(archive, Path("results"), found, config, source | {"code": code})

@@ -1,0 +1,62 @@
+"""What can be checked of the first paper's Tables 1 and 2 without its data."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import chi2
+
+from markovlab.comparison.planning.size import simulate_test
+from markovlab.core.random import stream
+from markovlab.io.write import write_table
+from markovlab.papers.designs import HYPOTHESES, LARVA, two_states
+
+LENGTH = 180  # a direction change a second, for three minutes
+ROUNDING = 0.005  # transition probabilities and statistics are printed to two places
+
+
+def run(
+    printed_fits: Path,
+    printed_tests: Path,
+    fits: Path,
+    tests: Path,
+    statistics: Path,
+    replicates: int,
+    seed: int,
+) -> None:
+    one, two = pd.read_csv(printed_fits), pd.read_csv(printed_tests)
+    truths = {row.larva: law(row) for row in one.itertuples()}
+    for name, shift in ("recomputed", 0), ("lowest", -ROUNDING), ("highest", ROUNDING):
+        one[f"pi1_{name}"] = (one.a21 + shift) / (one.a12 + one.a21)
+        two[f"pvalue_{name}"] = chi2.sf(two.statistic - shift, two["df"])
+
+    simulated = {}
+    for row in two.itertuples():
+        name = f"{row.larva_a} {row.larva_b} {row.hypothesis}"
+        simulated[name] = simulate_test(
+            LARVA,
+            truths[row.larva_a],
+            truths[row.larva_b],
+            n=(LENGTH, LENGTH),
+            equal=HYPOTHESES[row.hypothesis],
+            replicates=replicates,
+            rng=stream(seed, "published", name),
+        ).statistics
+    draws = pd.DataFrame(simulated)
+    two["replicates"] = replicates
+    two["failed"] = draws.isna().sum().to_numpy()
+    for name, level in ("025", 0.025), ("median", 0.5), ("975", 0.975):
+        two[f"simulated_{name}"] = draws.quantile(level).to_numpy()
+    two["percentile"] = np.asarray((draws <= two.statistic.to_numpy()).sum() / draws.count())
+    write_table(one, fits)
+    write_table(two, tests)
+    write_table(draws, statistics)
+
+
+def law(row: Any) -> Any:
+    return LARVA.at(
+        transitions=two_states(row.a12, row.a21),
+        mean=row.mean,
+        concentration=[row.kappa1, row.kappa2],
+    )

@@ -1,0 +1,1 @@
+"""The simulations of size, calibration and power."""

@@ -1,0 +1,130 @@
+"""One model of a study, fitted to each animal and to each group."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.core.errors import InputError
+from markovlab.core.random import stream
+from markovlab.hmm.model import HMM
+from markovlab.io.store.saved import load, save
+from markovlab.io.write import safe_name, write_table
+from markovlab.pipeline.cache import Kept
+from markovlab.study.animals import model_and_table, split, usable_groups
+
+ANIMALS = ["group", "id", "used", "fitted", "note", "observations", "loglik", "converged"]
+FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_agreeing"]
+
+
+def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Path) -> None:
+    try:
+        model, table = model_and_table(spec, steps)
+    except InputError as error:
+        raise InputError(f"study.models.{name}: {error}") from None
+    kept = Kept(f"{name}.fit", __file__, [spec, seed])
+    rows = [
+        {"group": group, "id": id}
+        | kept.get(["animal", id], [own], partial(fit_animal, model, own, stream(seed, name, id)))
+        for (group, id), own in split(table, ["group", "id"]).items()
+    ]
+    animals = pd.DataFrame(rows)
+    animals = animals.reindex(columns=list(dict.fromkeys([*ANIMALS, *animals])))
+    if not animals["used"].any():
+        raise InputError(f"No animal suits the model {name}. {rows[0]['id']}: {rows[0]['note']}")
+
+    left = animals.loc[animals["used"], "group"].unique()
+    if len(left) == 1 < animals["group"].nunique():
+        first = animals[animals["group"] != left[0]].iloc[0]
+        raise InputError(
+            f"The model {name} has usable animals in only one group. {first['id']}: {first['note']}"
+        )
+
+    fits.mkdir()
+    found: dict[str, list[pd.DataFrame]] = {key: [] for key in tables}
+    for group, own in usable_groups(table, animals).items():
+        path = fits / f"{safe_name(group)}.json"
+        compute = partial(fit_group, model, own, stream(seed, name, "group", group), path)
+        result = kept.get(["group", group], [own], compute)
+        parts = {"groups": pd.DataFrame([{"animals": own["id"].nunique(), **result["facts"]}])}
+        if "saved" in result:
+            path.write_text(result["saved"], encoding="utf-8")
+            parts["estimates"] = pd.DataFrame(result["estimates"])
+            parts |= decoded(load(path).estimate, own) if isinstance(model, HMM) else shares(own)
+        for key, part in parts.items():
+            found[key].append(part.assign(group=group)[["group", *part]])
+    kept.forget_the_rest()
+    if not found["estimates"]:
+        raise InputError(f"The model {name} fits no group. {result['facts']['note']}")
+    found["animals"] = [animals]
+    for key, path in tables.items():
+        write_table(pd.concat(found[key]), path)
+
+
+def fit_animal(model: Any, rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
+    try:
+        fit = _fit(model, rows, rng)
+    except InputError as error:
+        return {"used": informs_its_group(model, rows), "fitted": False, "note": str(error)}
+    if isinstance(model, HMM):
+        quantities = fit.likelihood.quantities(fit.theta[None])
+        estimates = {name: values[0] for name, (values, _) in quantities.items()}
+    else:
+        estimates = fit.summary()["estimate"].to_dict()
+    return {"used": True, "fitted": True, **_facts(fit, ANIMALS[-3:]), **estimates}
+
+
+def informs_its_group(model: Any, rows: pd.DataFrame) -> bool:
+    """Too little data for a fit of its own is no reason to drop an animal, which would bias its
+    group. Having none is, and so are impossible values and a tracker stuck on one value."""
+    hidden = isinstance(model, HMM)
+    plain = HMM(model.states, model.family) if hidden else model
+    try:
+        likelihood = plain.bind(plain.read(rows))
+    except InputError:
+        return False
+    stuck = hidden and all(
+        not one.family.discrete and rows[one.column].nunique() <= 1 for one in model.streams
+    )
+    return bool(likelihood.observed.sum() > 0 and not stuck)
+
+
+def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Path) -> dict:
+    try:
+        fit = _fit(model, rows, rng)
+        estimates = fit.summary().reset_index().to_dict("list")
+    except InputError as error:
+        return {"facts": {"note": str(error)}}
+    save(fit, path)
+    saved = path.read_text(encoding="utf-8")
+    facts = _facts(fit, FACTS)
+    if isinstance(model, HMM):
+        facts["autocorrelation"] = fit.autocorrelation(rng).abs().max()
+    return {"facts": facts, "estimates": estimates, "saved": saved}
+
+
+def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    states = law.state_table(rows).drop(columns="id").round(4)
+    return {"states": _places(rows).join(states), "budgets": law.time_budget(rows)}
+
+
+def shares(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The states of a chain are its symbols."""
+    states = _places(rows).assign(state=rows["value"])
+    budgets = pd.crosstab(states["id"], states["state"], normalize="index").stack()
+    return {"states": states, "budgets": budgets.reset_index(name="share")}
+
+
+def _places(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.filter(["id", "segment", "time"])
+
+
+def _fit(model: Any, rows: pd.DataFrame, rng: np.random.Generator) -> Any:
+    return model.fit(rows, rng=rng) if isinstance(model, HMM) else model.fit(rows)
+
+
+def _facts(fit: Any, names: list[str]) -> dict[str, Any]:
+    known = {name: getattr(fit, name) for name in names if hasattr(fit, name)}
+    return known | {"note": " ".join(fit.notes)}

@@ -1,0 +1,72 @@
+"""A study's files as one table, with an account of what each animal gave."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.formulas import variables
+from markovlab.io.readers.positions import read_positions
+from markovlab.io.readers.values import read_values
+from markovlab.io.write import write_table
+from markovlab.tracks.steps import to_steps
+
+EVERYONE = "all"  # the one group of a study that names none
+
+
+def run(
+    steps: Path,
+    checks: Path,
+    notes: Path,
+    *,
+    files: list[str],
+    values: list[str],
+    symbols: list[str],
+    degrees: list[str],
+    formulas: list[str],
+    exclude: list[str],
+    order: list[str],
+    by: str | None = None,
+    block: str | None = None,
+    **options: Any,
+) -> None:
+    made = values or ["step", "speed", "angle", "x", "y"]
+    named = {name for formula in formulas for name in variables(formula)}
+    options |= {
+        "labels": {name: column for name, column in [("group", by), ("block", block)] if column},
+        "covariates": sorted(named - {*made, "time"}),
+    }
+    if values:
+        prepared = read_values(files, values, symbols=symbols, degrees=degrees, **options)
+    else:
+        timing = {
+            k: options.pop(k) for k in ("interval", "scale", "tolerance", "max_gap") if k in options
+        }
+        prepared = to_steps(read_positions(files, **options), **timing)
+
+    table = prepared.table
+    units = dict(table.attrs)
+    table = table if by else table.assign(group=EVERYONE)
+    order = order or sorted(table["group"].unique())
+    for kind, names, column in ("animal in `exclude`", exclude, "id"), ("group", order, "group"):
+        present = table[column].unique()
+        if absent := [name for name in names if name not in present]:
+            raise unknown(kind, absent[0], present)
+    left_out = table["id"].isin(exclude) | ~table["group"].isin(order)
+    said = list(prepared.notes)
+    if left_out.any():
+        said.append(f"Left out by the config: {listing(table['id'][left_out].unique(), 100)}.")
+    table = table[~left_out]
+    order = [name for name in order if name in table["group"].unique()]
+    if len(order) < (2 if by else 1):
+        raise InputError(f"There are not two groups to compare: {listing(order) or 'no data'}.")
+    table["group"] = pd.Categorical(table["group"].astype("str"), order)
+
+    table.attrs = {key: units[key] for key in ("time", "length", "geographic") if key in units}
+    groups = table.groupby("id")["group"].agg(lambda own: ", ".join(own.unique().sort_values()))
+    write_table(table, steps)
+    write_table(groups.astype("str").reset_index().merge(prepared.report), checks)
+    interval = float(table["interval"].iloc[0]) if "interval" in table else None
+    notes.write_text(json.dumps({"notes": said, "interval": interval, "units": table.attrs}))

@@ -1,0 +1,1 @@
+"""Positions to steps: the clock and the geometry."""
