@@ -1,10 +1,14 @@
 """Results that print well in a terminal and in a notebook, from one description."""
 
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from html import escape
 from textwrap import fill
+from typing import ClassVar
 
 import pandas as pd
+
+from markovlab.core.errors import InputError
 
 
 class Displayed(ABC):
@@ -25,6 +29,22 @@ class Displayed(ABC):
             else part.to_html(float_format=_number)
             for part in self.describe()
         )
+
+
+class Result(Displayed):
+    """A result that can be saved. Users' files hold these names: add to them, but rename none."""
+
+    kind: ClassVar[str]  # such as "hmm fit"
+    stored: ClassVar[tuple[str, ...]]  # attributes, and methods that need no argument
+
+    def to_dict(self) -> dict[str, object]:
+        """The public attributes, with the tables of `summary` and the like at the 95% level."""
+        found = {}
+        for name in self.stored:
+            with suppress(InputError):  # such as the stationary law of a chain that has several
+                value = getattr(self, name)
+                found[name] = value() if callable(value) else value
+        return found
 
 
 def _number(value: float) -> str:

@@ -2,13 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from markovlab.core.data import Data, offsets
 from markovlab.core.errors import InputError, listing, unknown
+
+# One series, a tidy table, or a list or mapping with one of those for each individual.
+DataLike: TypeAlias = (
+    np.ndarray | pd.Series | pd.Categorical | pd.DataFrame | Sequence | Mapping | Data
+)
 
 VALUE = "value"  # the column of a model that names none
 RESERVED = ("id", "segment", "interval", "block", "time")

@@ -1,0 +1,189 @@
+"""What a model offers, so that one optimiser, `compare` and every calibration can serve it.
+
+Two arrays run through everything:
+
+theta     (batch, d): working parameters, as a `Layout` describes them.
+indices   (batch, u): for each member, the individuals whose log-likelihoods it sums; -1 pads.
+
+Starts, replicates, bootstrap draws and permutations are all members of a batch. One sample's
+individuals, with no batch axis, are called `individuals`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from markovlab.core import thresholds
+from markovlab.core.data import Data
+from markovlab.core.derivatives import jacobian
+from markovlab.core.errors import FitError
+from markovlab.core.layout import Layout
+from markovlab.core.notes import Note
+from markovlab.core.optimiser import Optimum, maximise
+
+
+@dataclass(frozen=True)
+class Search:
+    """The best of a search on one sample, and how sure that is."""
+
+    theta: np.ndarray
+    loglik: float
+    converged: bool
+    starts: int = 1
+    agreeing: int = 1
+    notes: tuple[Note, ...] = ()  # about the other starts
+
+
+class Likelihood(ABC):
+    """A model bound to the data of some individuals."""
+
+    layout: Layout
+    data: Data
+    observed: np.ndarray  # (individuals,): how many observations each holds
+
+    @property
+    @abstractmethod
+    def fitter(self) -> Fitter: ...
+
+    @abstractmethod
+    def evaluate(self, theta: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Log-likelihoods (batch,) and their gradients (batch, d)."""
+
+    @abstractmethod
+    def simulate(
+        self, theta: np.ndarray, individuals: np.ndarray, rng: np.random.Generator
+    ) -> Data:
+        """A new individual for each row of theta, with the lengths and gaps of `individuals`."""
+
+    @abstractmethod
+    def with_data(self, data: Data) -> Self:
+        """The likelihood of other data, with the same meaning of theta."""
+
+    def count(self, indices: np.ndarray) -> np.ndarray:
+        """(batch,): the observations of each member."""
+        return np.where(indices >= 0, self.observed[indices], 0).sum(axis=-1)
+
+    def information(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """(batch, d, d): minus the Hessian, by differences of the exact gradient."""
+        repeated = np.repeat(indices, 2 * theta.shape[1], axis=0)
+        hessian = jacobian(lambda points: self.evaluate(points, repeated)[1], theta)
+        return -(hessian + hessian.swapaxes(1, 2)) / 2
+
+
+class Fitter(ABC):
+    """Finds the maxima of a likelihood, and says which of them are proper."""
+
+    round_starts = 1  # starts in one round of the search for the global maximum
+    resample_starts = 0  # starts for a resample, besides the fit that it came from
+
+    def __init__(self, likelihood: Likelihood) -> None:
+        self.likelihood = likelihood
+
+    @abstractmethod
+    def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        """(count, d) starting points for a fit to these individuals."""
+
+    def local(
+        self,
+        theta: np.ndarray,
+        indices: np.ndarray,
+        *,
+        inverse_hessian: np.ndarray | None = None,
+        tolerance: float = thresholds.TOLERANCE,
+        steps: int | None = None,
+    ) -> Optimum:
+        """The local maximum above each start."""
+        if inverse_hessian is None:
+            diagonal = self.curvature(theta) * self.likelihood.count(indices)[:, None] + 1.0
+            inverse_hessian = np.eye(theta.shape[1]) / diagonal[:, None]
+        return maximise(
+            lambda points, members: self.likelihood.evaluate(points, indices[members]),
+            theta,
+            inverse_hessian,
+            degenerate=lambda points, members: self.degenerate(points, indices[members]),
+            tolerance=tolerance,
+            steps=steps,
+        )
+
+    def search(
+        self, individuals: np.ndarray, rng: np.random.Generator, starts: int | None = None
+    ) -> Search:
+        """The global maximum for one sample. Raises `FitError` if there is none."""
+        points = self.starts(individuals, starts or self.round_starts, rng)
+        return best_of(self.local(points, np.tile(individuals, (len(points), 1))))
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        """(batch, d): the rough information per observation, which scales the first step."""
+        return np.full(theta.shape, 0.25)
+
+    def degenerate(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """(batch,): which points owe their likelihood to a density shrunk onto a few values."""
+        return np.zeros(len(theta), dtype=bool)
+
+    def on_boundary(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """(batch, d): which estimates lie on the edge of their range."""
+        return np.zeros(theta.shape, dtype=bool)
+
+
+def best_of(maxima: Optimum) -> Search:
+    """The best of several local maxima on one sample."""
+    best = maxima.best_of(len(maxima.value))
+    if not np.isfinite(best.value[0]):
+        raise FitError("The data have probability zero under the model from every start.")
+    agreeing = int((maxima.value > best.value[0] - thresholds.SAME_OPTIMUM).sum())
+    converged = bool(best.converged[0])
+    return Search(best.theta[0], float(best.value[0]), converged, len(maxima.value), agreeing)
+
+
+class Law(Protocol):
+    """A model at given parameter values."""
+
+    def template(self, n: int) -> Likelihood:
+        """A likelihood of one individual of length n, whose `simulate` can follow this law."""
+
+
+# Optional interfaces. A likelihood that has one also inherits from it.
+
+
+class ClosedForm(ABC):
+    """Of a contingency table: `local` needs no start, and equality has exact answers."""
+
+    @abstractmethod
+    def tied_maximum(self, tied: np.ndarray, samples: Sequence[np.ndarray]) -> Optimum | None:
+        """The joint fit with the `tied` parameters equal; None if that has no closed form."""
+
+    @abstractmethod
+    def degrees_of_freedom(self, tied: np.ndarray, samples: Sequence[np.ndarray]) -> np.ndarray:
+        """(batch,): for equality of the `tied` parameters, given each sample's indices."""
+
+    @abstractmethod
+    def has_ample_counts(self, individuals: np.ndarray) -> bool:
+        """Whether chi-square is as good as resampling."""
+
+    @abstractmethod
+    def shuffled_null(
+        self, tied: np.ndarray, samples: Sequence[np.ndarray], draws: int, rng: np.random.Generator
+    ) -> np.ndarray | None:
+        """(draws,) statistics under equality, from dealing out the counts again, if possible."""
+
+
+class Composite(ABC):
+    """Of a criterion that may not be a true likelihood, so that its ratio is not chi-square."""
+
+    @abstractmethod
+    def adjustment(
+        self,
+        restricted: Sequence[np.ndarray],
+        samples: Sequence[np.ndarray],
+        restriction: Callable[[], np.ndarray],
+    ) -> np.ndarray | float:
+        """(batch,): the factor that makes the statistic chi-square in large samples.
+
+        `restricted` and `samples` hold each sample's theta and indices. `restriction()` gives the
+        Jacobian (batch, r, total d) of the hypothesis by all the samples' parameters.
+        """

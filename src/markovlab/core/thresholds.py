@@ -1,0 +1,67 @@
+"""Every threshold that decides a result, with its reason.
+
+Limits of size, and sizes of batches that only affect speed, stand beside the code that they guard.
+Log-likelihoods are in natural logs, and parameters on the working scale, where they are of order
+one.
+"""
+
+# When a search stops.
+
+# The rise that BFGS's quadratic model may still predict: far below any digit that is reported.
+TOLERANCE = 1e-9
+# A resample's statistic is only ranked against the observed one, so it needs fewer digits.
+RESAMPLE_TOLERANCE = 1e-7
+# Two starts agree when their log-likelihoods are this close: no test could tell them apart.
+SAME_OPTIMUM = 1e-3
+# The same between the rough maximisations of a resample, which stop at 1e-3.
+SAME_ROUGH_OPTIMUM = 0.03
+# A resample gets the reserve of starts if a smaller share of its first ones agree.
+RESAMPLE_AGREEMENT = 0.7
+# Rounds of starts end when this share agrees, by the number of rounds that found nothing better.
+# The more rounds in vain, the less agreement is asked for.
+AGREEMENT_BY_IDLE_ROUNDS = (0.6, 0.25, 0.25, 0.0)
+# A bound on the time, for surfaces so rugged that the starts never agree.
+MOST_ROUNDS = 8
+# A maximum this far behind the best on an excerpt of long data does not overtake it on the whole.
+EXCERPT_MARGIN = 30.0
+
+# What is degenerate. The least width of a state depends on its units: see `Family.narrowest`.
+
+# A state is narrow below this share of the widest state's width.
+NARROW = 0.05
+# A narrow state that holds fewer observations is degenerate: any sample has this many values close
+# together by chance.
+FEWEST_IN_NARROW_STATE = 4.0
+# A state that holds fewer is reported as almost empty: its parameters rest on nothing.
+FEWEST_IN_STATE = 5.0
+# States coincide below this divergence, that of means about a fifth of an sd apart.
+COINCIDING = 0.05
+
+# What is on a boundary, or not identified.
+
+# An estimate with less information than this has run to its boundary.
+BOUNDARY_INFORMATION = 1e-3
+# Log-odds past this are the boundary itself: the probability is under 2e-8.
+BOUNDARY_LOG_ODDS = 18.0
+# Information below this says nothing about a direction: the standard error is over 100.
+FLAT_INFORMATION = 1e-4
+# Past this standard error of a log or log-odds, Wald limits mislead and the profile is used.
+WIDEST_WALD = 1.0
+
+# Chi-square or resampling.
+
+# Chi-square agrees with the bootstrap from this many observations in each sample...
+LARGE_SAMPLE = 1000
+# ...if every direction has this much information, which is a standard error under 0.2.
+LARGE_INFORMATION = 25.0
+# For a chain, every cell needs this count, twice the textbook's, since the bias adds up over cells.
+AMPLE_COUNT = 10
+# Where every expected count is this large, a shuffle cannot be told from a draw of chi-square.
+CHI_SQUARE_COUNT = 200
+# Statistics this close, relatively, are tied: the fits behind them are no more exact.
+TIE = 1e-5
+# If a larger share of the resamples has no proper maximum, the rest give no p-value.
+MOST_FAILED = 0.5
+# Past this share of transitions seen just once, which is the Good-Turing chance that the next one
+# is new, the empty cells of a chain are taken to be empty for want of data.
+SATURATED = 0.05
