@@ -1,7 +1,6 @@
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import pytest
 from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
 from numba import config
@@ -9,15 +8,9 @@ from scipy import stats
 
 import markovlab as ml
 from markovlab.comparison.pairs import adjusted
+from markovlab.inference.resampling import resampled_pvalue
 
 CLEAR = gaussian(mean=(0, 4))
-
-
-def table(series, ids, **columns):
-    parts = [pd.DataFrame({"y": y, "id": i}) for y, i in zip(series, ids, strict=True)]
-    for name, values in columns.items():
-        parts = [part.assign(**{name: value}) for part, value in zip(parts, values, strict=True)]
-    return pd.concat(parts, ignore_index=True)
 
 
 def test_auto_chooses_by_the_design_and_says_so():
@@ -49,7 +42,7 @@ def test_bootstrap_data_keep_the_lengths_and_the_gaps():
     series = [larva().simulate(n, rng=n) for n in (50, 80)]
     series[1][10:30] = np.nan
     likelihood = LARVA.bind(LARVA.read(series))
-    theta = np.tile(likelihood.working(larva()), (3, 1))
+    theta = np.tile(likelihood.layout.pack(larva()), (3, 1))
     drawn = likelihood.simulate(theta, np.array([1, 0, 1]), np.random.default_rng(0))
     gaps = np.isnan(np.r_[series[1], series[0], series[1]])
     assert np.array_equal(np.isnan(drawn.columns["value"]), gaps)
@@ -86,59 +79,28 @@ def test_two_animals_against_two(equal):
 
 
 @pytest.mark.parametrize(
-    ("equal", "other", "sizes", "spread"),
-    [
-        ("all", CLEAR, (4, 8), 0.4),
-        ("transitions", gaussian(mean=(1, 3.5)), (5, 12), (0.6, 0.3)),
-    ],
+    ("equal", "sds", "sizes", "spread"),
+    [("all", (1, 1), (4, 8), 0.5), ("mean", (1, 1.5), (5, 12), (0.6, 0.3))],
 )
 def test_groups_of_differing_animals_hold_the_level_where_chi_square_fails(
-    equal, other, sizes, spread
+    equal, sds, sizes, spread
 ):
+    """One state is cheap enough for bounds of 16.6 to 23.4% about the level of 20%."""
+    model = ml.HMM(1, ml.Normal())
     study = ml.simulate_test(
-        GAUSSIAN, CLEAR, other, n=60, individuals=sizes, spread=spread, equal=equal,
-        calibration="auto", replicates=150, draws=39,
+        model, *(model.at(mean=0, sd=sd) for sd in sds), n=30, individuals=sizes, spread=spread,
+        equal=equal, calibration="auto", replicates=1500, draws=19,
     )  # fmt: skip
     assert_rate(study.pvalues <= 0.2, 0.2)
     assert np.mean(study.chi2_pvalues <= 0.2) > 0.4
 
 
-@pytest.mark.parametrize("equal", ["all", "mean"])
-def test_repeated_ids_are_pairs_and_pairing_finds_what_they_hide(equal):
-    rng = np.random.default_rng(0)
-    own = rng.normal(0, 1, 8)
-    before, after = (
-        table([gaussian(mean=(x + s, x + s + 8)).simulate(150, rng) for x in own], "abcdefgh")
-        for s in (0, 0.4)
-    )
-    paired = ml.compare(GAUSSIAN, before, after, equal=equal)
-    apart = ml.compare(GAUSSIAN, before, after, equal=equal, paired=False)
-    assert paired.pvalue < 0.02 and apart.pvalue > 0.1
-    assert "taken as the same animal" in paired.notes[0]
-    widths = [test.differences().eval("upper - lower")["mean[1]"] for test in (paired, apart)]
-    assert widths[0] < widths[1] / 2
-    with pytest.raises(ml.InputError, match="not every sample holds h"):
-        ml.compare(GAUSSIAN, before, after[after["id"] != "h"], paired=True)
-
-
-@pytest.mark.parametrize("equal", ["all", "mean"])
-def test_blocks_remove_a_confounded_day(equal):
-    rng = np.random.default_rng(1)
-    days = [0] * 9 + [1] * 3, [0] * 3 + [1] * 9
-    a, b = (
-        table([gaussian(mean=(d, d + 6)).simulate(100, rng) for d in day], ids, block=day)
-        for day, ids in zip(days, (range(12), range(12, 24)), strict=True)
-    )
-    blind = ml.compare(GAUSSIAN, a.drop(columns="block"), b.drop(columns="block"), equal=equal)
-    assert blind.pvalue < 0.05
-    assert ml.compare(GAUSSIAN, a, b, equal=equal).pvalue > 0.1
-
-
-def test_dishes_within_groups_are_the_units():
-    a = table(group(CLEAR, 6, 80, 0), range(6), block="aaabbb")
-    b = table(group(gaussian(mean=(1, 5)), 6, 80, 1), range(6, 12), block="cccddd")
-    test = ml.compare(GAUSSIAN, a, b)
-    assert test.pvalue == pytest.approx(1 / 3) and "whole blocks are the units" in test.notes[0]
+def test_a_resampled_pvalue_counts_ties_and_the_observed_value_but_no_failures():
+    null = np.array([1.0, np.nan, 2000.0, 3.0 - 1e-7, 5.0])
+    pvalues, errors = resampled_pvalue(np.array([0.0, 3.0, 2000.001, 2001.0, np.nan]), null)
+    np.testing.assert_allclose(pvalues, [5 / 5, 4 / 5, 2 / 5, 1 / 5, np.nan])
+    assert errors[1] == pytest.approx(0.2)
+    assert resampled_pvalue(3.0, null, exact=True) == (3 / 4, 0)
 
 
 def test_an_individual_with_no_observation_is_left_out_and_named():

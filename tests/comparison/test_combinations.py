@@ -7,7 +7,7 @@ from laws import GAUSSIAN, gaussian, group
 from reference import two_states
 
 import markovlab as ml
-from markovlab.core.likelihood import Search
+from markovlab.core.interfaces import Search
 
 STICKY = two_states(0.05, 0.15)
 Y = gaussian().simulate(80, rng=0)
@@ -28,10 +28,10 @@ def test_estimates_on_a_boundary_do_not_cross_the_states_of_two_samples(family, 
     model = ml.HMM(2, family)
     law = model.at(STICKY, **values)
     likelihood = model.bind(model.read([law.simulate(150, k) for k in range(60)]))
-    units = np.arange(60)[:, None]
-    theta = likelihood.climb(np.tile(likelihood.working(law), (60, 1)), units).theta
-    assert likelihood.on_boundary(theta, units)[:, 2:].any(axis=1).mean() > 0.3
-    np.testing.assert_array_equal(likelihood.align(theta, np.roll(theta, 1, axis=0)), theta)
+    indices = np.arange(60)[:, None]
+    theta = likelihood.fitter.local(np.tile(likelihood.layout.pack(law), (60, 1)), indices).theta
+    assert likelihood.fitter.on_boundary(theta, indices)[:, 2:].any(axis=1).mean() > 0.3
+    np.testing.assert_array_equal(likelihood.layout.align(theta, np.roll(theta, 1, axis=0)), theta)
 
 
 def test_states_at_opposite_boundaries_do_not_coincide():
@@ -49,12 +49,12 @@ def test_positive_values_that_hardly_vary_fit_as_normal_ones(family):
 def test_a_law_keeps_the_fit_when_a_covariate_separates_the_moves():
     table = X.assign(value=Y)
     likelihood = SLOPED.bind(SLOPED.read(table))
-    theta = likelihood.working(SLOPED.at(STICKY, mean=[0, 2], covariates=X))
+    theta = likelihood.layout.pack(SLOPED.at(STICKY, mean=[0, 2], covariates=X))
     theta[[1, 3]] = 150.0, -150.0  # even odds where x is 1, and a certain move where it is 0
     loglik = likelihood.evaluate(theta[None], np.array([[0]]))[0][0]
-    law = likelihood.result(Search(theta, loglik, True), np.array([0])).estimate
+    law = SLOPED.result(likelihood, Search(theta, loglik, True), np.array([0])).estimate
     assert law.loglik(table) == pytest.approx(loglik)
-    np.testing.assert_allclose(likelihood.working(law), theta)
+    np.testing.assert_allclose(likelihood.layout.pack(law), theta)
 
 
 def test_the_number_of_states_is_tested_with_covariates():
@@ -86,9 +86,9 @@ def test_a_restriction_serves_a_reducible_chain():
 
 def test_a_test_that_cannot_find_a_difference_says_so():
     apart = ml.compare(ml.MarkovChain(), "ababbaab", "cdcddccd", draws=9)
-    assert apart.df == 0 and any("nothing is tested" in note for note in apart.cautions)
+    assert apart.df == 0 and "nothing_tested" in [note.code for note in apart.cautions]
     lone = ml.compare(GAUSSIAN, Y, group(gaussian(), 4, 80, 1), equal="transitions")
-    assert any("one individual" in note for note in lone.cautions)
+    assert "lone_individual" in [note.code for note in lone.cautions]
 
 
 def test_a_saved_pilot_does_not_silently_lose_its_spread(tmp_path):
@@ -118,6 +118,7 @@ def test_a_saved_pilot_does_not_silently_lose_its_spread(tmp_path):
             lambda: ml.power(GAUSSIAN, *[gaussian()] * 2, n=9, individuals=[(4, 8)]),
             "numbers to try",
         ),
+        (lambda: ml.power(GAUSSIAN, *[gaussian()] * 2, n=9, spread={"men": 1}), "`spread`.*'mean'"),
         (lambda: ml.compare(ml.HMM, Y, Y), "must be a model"),
         (lambda: ml.compare(GAUSSIAN, [Y, Y]), "is one sample"),
         (lambda: ml.compare([GAUSSIAN, ml.MarkovChain()], Y, "aabab"), "different models"),

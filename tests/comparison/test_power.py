@@ -37,7 +37,7 @@ def test_a_pilot_brings_its_variation_between_individuals():
     rng = np.random.default_rng(0)
     herd = [gaussian(mean=(0, 6 + rng.normal(0, 0.5))).simulate(200, rng) for _ in range(150)]
     population = Population.of(GAUSSIAN.fit(herd), 100, None)
-    sd = np.linalg.norm(population.scatter, axis=1) / population.template.variation(
+    sd = np.linalg.norm(population.scatter, axis=1) / population.template.layout.scale(
         population.theta
     )
     assert sd[3] == pytest.approx(0.5, abs=0.1) and sd[:3].max() < 0.15

@@ -34,14 +34,14 @@ def test_a_members_path_does_not_depend_on_the_others():
     np.testing.assert_allclose(together.theta, 1.0, atol=1e-3)
 
 
-def test_nan_and_endless_climbs_are_never_called_converged():
+def test_nan_and_endless_ascents_are_never_called_converged():
     def objective(points, members):
         return np.where(members == 0, np.nan, points[:, 0]), np.ones_like(points)
 
     found = maximise(objective, np.zeros((2, 1)), np.eye(1))
     assert not found.converged.any()
     assert found.value[0] == -np.inf
-    stopped = maximise(objective, np.zeros((2, 1)), np.eye(1), spikes=lambda x, _: x[:, 0] > 10)
+    stopped = maximise(objective, np.zeros((2, 1)), np.eye(1), degenerate=lambda x, _: x[:, 0] > 10)
     assert stopped.value[1] == -np.inf
 
 

@@ -102,7 +102,7 @@ def best_of_500(model, y):
         rng.normal(0, 0.15, (500, 1)),
         rng.uniform(-1, 6.5, (500, m)),
     )
-    return likelihood.climb(
+    return likelihood.fitter.local(
         np.hstack(parts), np.zeros((500, 1), dtype=int), tolerance=1e-6
     ).value.max()
 

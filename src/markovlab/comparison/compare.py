@@ -2,28 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from markovlab.comparison.calibration import calibrate, check_settings
-from markovlab.comparison.design import Design, merge_nested_blocks, read_design
-from markovlab.comparison.hypotheses import hypothesis_for
+from markovlab.comparison.allocation import Allocation, allocate, merge_nested_blocks
+from markovlab.comparison.calibration.base import Case
+from markovlab.comparison.calibration.chi_square import asymptotic
+from markovlab.comparison.calibration.choice import calibrate, require_calibration
+from markovlab.comparison.hypotheses import Equal, hypothesis_for
 from markovlab.comparison.observed import observe
+from markovlab.comparison.restriction import Parameters
 from markovlab.comparison.result import Comparison
-from markovlab.comparison.samples import Samples
-from markovlab.comparison.statistic import asymptotic
+from markovlab.comparison.samples import Samples, models_for
 from markovlab.core.data import Data
-from markovlab.core.errors import InputError, listing, unknown
-from markovlab.core.inputs import require_one_interval
-from markovlab.core.likelihood import Model, Search
+from markovlab.core.errors import InputError, listing, located, unknown
+from markovlab.core.inputs import DataLike, require_one_interval
+from markovlab.core.interfaces import Search
+from markovlab.core.notes import Note
 from markovlab.core.random import Seed, draw_seed
+from markovlab.inference.result import Model
+
+CAUTIONS = {
+    "nothing_tested": "No parameter is estimated in more than one sample, so nothing is tested.",
+    "not_converged": "A fit did not converge, so the statistic may be inexact.",
+    "label_switching": "The states are too alike to keep their pairing under the hypothesis.",
+    "boundary": "The restricted fit is on a boundary, so the chi-square limit does not hold.",
+}
 
 
 def compare(
     model: Model | Sequence[Model],
-    *samples: Any,
-    equal: Any = "all",
+    *samples: DataLike,
+    equal: Equal = "all",
     calibration: str = "auto",
     draws: int = 999,
     paired: bool | None = None,
@@ -32,53 +42,75 @@ def compare(
 ) -> Comparison:
     """Test a hypothesis about two or more independent samples.
 
-    model        one model for all the samples, or a list with one for each.
-    samples      each one series, or a list, mapping or table with one for each individual.
-    equal        "all", "transitions", "emissions", parameter names, or a function that takes each
-                 sample's parameters and returns what is zero under the hypothesis.
-    calibration  "chi2", "bootstrap", "individuals", or "auto": "individuals" where a sample has
-                 several; otherwise the bootstrap, or chi-square for long and well-determined fits.
-    paired       True if the samples are the same animals, matched by id or position. By default
-                 an id in several samples is one animal; False says that they are different ones.
+    Parameters
+    ----------
+    model
+        One model for all the samples, or a list with one for each.
+    *samples
+        Each is one series, or a list, mapping or table with a series for each individual. A
+        `block` column (dish, day) keeps resampling within blocks, or makes them the units.
+    equal
+        "all", "transitions", "emissions", parameter names, or a function that takes each sample's
+        parameters and returns what is zero under the hypothesis.
+    calibration
+        "chi2", "bootstrap", "individuals", or "auto": "individuals" where a sample has several;
+        otherwise the bootstrap, or chi-square for long and well-determined fits.
+    draws
+        The number of resamples.
+    paired
+        True if the samples are the same animals, matched by id or position. By default an id in
+        several samples is one animal; False says that they are different ones.
+    names
+        Of the samples; by default their numbers, from 1.
+    rng
+        A seed or a generator, for the starts and the resamples.
 
-    A `block` column (dish, day) keeps resampling within blocks.
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> test = ml.compare(ml.MarkovChain(), "aaaabbbb" * 10, "aabb" * 20, calibration="chi2")
+    >>> round(test.statistic, 2), test.df
+    (11.17, 2)
     """
-    check_settings(calibration, draws)
+    require_calibration(calibration, draws)
     models = models_for(model, len(samples))
     names = [str(name) for name in (range(1, len(samples) + 1) if names is None else names)]
     if len(set(names)) != len(samples) or len(names) != len(samples):
         raise InputError(
             f"The {len(samples)} samples need as many different names: {listing(names)}."
         )
-    parts = [_read(*arguments) for arguments in zip(models, samples, names, strict=True)]
+    parts = []
+    for one, sample, name in zip(models, samples, names, strict=True):
+        with located(f"Sample {name}"):
+            parts.append(one.read(sample))
     require_one_interval([part.interval for part in parts])
     parts, notes = merge_nested_blocks(parts, paired)
     bound = _bind(models, parts, names)
 
     # An individual with no observation would only dilute the resampling.
-    kept = [
-        np.flatnonzero(k.observed[u[0]] > 0)
-        for k, u in zip(bound.likelihoods, bound.units, strict=True)
-    ]
-    for name, part, mine in zip(names, parts, kept, strict=True):
-        if len(mine) == 0:
+    kept = [k.observed[u[0]] > 0 for k, u in zip(bound.likelihoods, bound.indices, strict=True)]
+    for name, part, keep in zip(names, parts, kept, strict=True):
+        if not keep.any():
             raise InputError(f"Sample {name} is empty: it holds no usable observation.")
-        if empty := [
-            part.ids[i] if part.ids else i for i in np.setdiff1d(range(part.individuals), mine)
-        ]:
-            notes += (f"Left out of sample {name}, with no observation: {listing(empty)}.",)
-    bound = replace(
-        bound, units=tuple(u[:, mine] for u, mine in zip(bound.units, kept, strict=True))
-    )
-    design = read_design(parts, kept, paired)
-    design = replace(design, notes=notes + design.notes)
-    return run_test(bound, equal, design, names, calibration, draws, draw_seed(rng))
+        if empty := [part.ids[i] if part.ids else i for i in np.flatnonzero(~keep)]:
+            text = f"Left out of sample {name}, with no observation: {listing(empty)}."
+            notes += (Note("left_out", text),)
+    indices = tuple(u[:, keep] for u, keep in zip(bound.indices, kept, strict=True))
+    allocation = allocate(parts, [np.flatnonzero(keep) for keep in kept], paired, notes)
+    require_calibration(calibration, draws, allocation)
+    bound = replace(bound, indices=indices)
+    return run_test(models, bound, equal, allocation, names, calibration, draws, draw_seed(rng))
 
 
 def run_test(
+    models: Sequence[Model],
     samples: Samples,
-    equal: Any,
-    design: Design,
+    equal: Equal,
+    allocation: Allocation,
     names: Sequence[str],
     calibration: str,
     draws: int,
@@ -86,71 +118,77 @@ def run_test(
 ) -> Comparison:
     """Fit freely, fit under the hypothesis, take twice the difference, calibrate."""
     hypothesis = hypothesis_for(samples, equal)
-    observed = observe(samples, hypothesis, names, seed)
-    ratio = observed.ratio
-    df, chi2_pvalue = (x[0] for x in asymptotic(samples, hypothesis, ratio))
+    ratio, searches = observe(samples, hypothesis, names, seed)
+    df, chi2_pvalue = (x.item() for x in asymptotic(samples, hypothesis, ratio))
     if df == 0 and hypothesis.tied is None:
         raise InputError(
             "The restriction has no slope where it holds, so it is not regular. It must depend on "
             "free parameters (a chain has none for a transition that no sample holds), and be "
             "written as a - b rather than (a - b) ** 2."
         )
-    found = calibrate(
-        samples, hypothesis, ratio, design, float(chi2_pvalue), calibration, draws, seed
-    )
+    case = Case(samples, hypothesis, ratio, allocation, chi2_pvalue)
+    found = calibrate(case, calibration, draws, seed)
 
-    cautions = design.notes + found.notes
-    if df == 0:
-        cautions += ("No parameter is estimated in more than one sample, so nothing is tested.",)
-    if not ratio.converged[0]:
-        cautions += ("A fit did not converge, so the statistic may be inexact.",)
-    if ratio.restricted.handicap[0]:
-        cautions += ("The states are too alike to keep their pairing under the hypothesis.",)
-    if samples.on_boundary(ratio.restricted.theta)[0]:
-        cautions += ("The restricted fit is on a boundary, so the chi-square limit does not hold.",)
+    holds = {
+        "nothing_tested": df == 0,
+        "not_converged": not ratio.converged[0],
+        "label_switching": ratio.restricted.penalty[0] > 0,
+        "boundary": samples.on_boundary(ratio.restricted.theta)[0],
+    }
+    own = (Note(code, text) for code, text in CAUTIONS.items() if holds[code])
+    cautions = (*allocation.notes, *found.cautions, *own)
+    found = replace(found, cautions=cautions, repaired=found.repaired + int(ratio.repaired[0]))
     fits, restricted = [], []
-    for search, (likelihood, theta, units) in zip(
-        observed.searches, samples.each(ratio.restricted.theta), strict=True
-    ):
-        fits.append(likelihood.result(search, units[0]))
-        loglik = float(likelihood.evaluate(theta, units)[0][0])
+    for j, (likelihood, theta, indices) in enumerate(samples.each(ratio.restricted.theta)):
+        fits.append(models[j].result(likelihood, searches[j], indices[0]))
+        loglik = float(likelihood.evaluate(theta, indices)[0][0])
         under = Search(theta[0], loglik, bool(ratio.restricted.converged[0]))
-        restricted.append(likelihood.result(under, units[0]).estimate)
+        restricted.append(models[j].result(likelihood, under, indices[0]).estimate)
     return Comparison(
+        **vars(found),
         hypothesis=hypothesis.text,
         names=tuple(names),
         statistic=float(ratio.statistic[0]),
-        df=int(df),
-        pvalue=found.pvalue,
-        chi2_pvalue=float(chi2_pvalue),
-        calibration=found.calibration,
-        method=found.method,
-        mc_error=found.mc_error,
-        null=found.null,
-        null_reference=found.reference,
+        df=df,
+        chi2_pvalue=chi2_pvalue,
         fits=tuple(fits),
         restricted=tuple(restricted),
         restricted_loglik=float(ratio.restricted.value[0]),
-        repaired=found.repaired + int(ratio.repaired[0]),
-        failed=found.failed,
-        pairs=tuple(design.stratum[design.sample == j] for j in range(len(samples)))
-        if design.paired
-        else None,
-        cautions=cautions,
+        pairs=allocation.pairs,
     )
 
 
 def compare_individuals(
     model: Model,
-    data: Any,
+    data: DataLike,
     *,
-    equal: Any = "all",
+    equal: Equal = "all",
     calibration: str = "auto",
     draws: int = 999,
     rng: Seed = 0,
 ) -> Comparison:
-    """Test whether the individuals of one group differ: each is a sample of its own."""
-    group = model.read(data).without_blocks()
+    """Test whether the individuals of one group differ: each is a sample of its own.
+
+    Parameters
+    ----------
+    data
+        A list, mapping or table with a series for each individual.
+    model, equal, calibration, draws, rng
+        As in `compare`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> animals = {"x": "aaaabbbb" * 10, "y": "aabb" * 20, "z": "aaabbb" * 10}
+    >>> test = ml.compare_individuals(ml.MarkovChain(), animals, calibration="chi2")
+    >>> test.names, test.df
+    (('x', 'y', 'z'), 4)
+    """
+    group = replace(model.read(data), blocks=None)
     if group.individuals < 2:
         raise InputError("At least two individuals are needed to test whether they differ.")
     names = [str(name) for name in group.ids or range(group.individuals)]
@@ -162,56 +200,56 @@ def compare_individuals(
 
 def covariate_test(
     model: Model,
-    data: Any,
+    data: DataLike,
     term: str = "effects",
     *,
     calibration: str = "auto",
     draws: int = 999,
     rng: Seed = 0,
 ) -> Comparison:
-    """Test that a covariate, or by default every covariate, has no effect on the transitions."""
-    group = model.read(data).without_blocks()
-    likelihood = model.bind(group)
-    groups = likelihood.groups()
-    if "effects" not in groups:
+    """Test that a covariate has no effect on the transitions.
+
+    Parameters
+    ----------
+    model
+        An HMM with a transition formula.
+    data
+        One sample. If its `block` column names several blocks, they are the units of replication.
+    term
+        A covariate, or one column of the formula; by default all of them.
+    calibration, draws, rng
+        As in `compare`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> model = ml.HMM(2, ml.Normal(sd=1.0), transitions="~ light")
+    >>> law = ml.HMM(2, ml.Normal(sd=1.0)).at([[0.8, 0.2], [0.2, 0.8]], mean=[0, 4])
+    >>> table = {"value": law.simulate(200, rng=0), "light": [0, 1] * 100}
+    >>> test = ml.covariate_test(model, table, "light", calibration="chi2")
+    >>> test.hypothesis, test.df
+    ('no effect of light', 2)
+    """
+    group = model.read(data)
+    layout = model.bind(group).layout
+    selections = layout.selections()
+    if "effects" not in selections:
         raise InputError("The model has no transition formula, so there is no effect to test.")
-    terms = [
-        name
-        for name, mask in groups.items()
-        if mask.any() and not (mask & ~groups["effects"]).any()
-    ]
+    others = ~selections["effects"]
+    terms = [name for name, mask in selections.items() if mask.any() and not mask[others].any()]
     if term not in terms:
         raise unknown("term", term, terms)
-    columns = dict.fromkeys(
-        name.rsplit("[", 1)[0] for name in np.array(likelihood.names)[groups[term]]
-    )
+    columns = layout.table["term"][layout.select(term)].unique()
 
-    def slopes(sample: Any) -> list[np.ndarray]:
+    def slopes(sample: Parameters) -> list[np.ndarray]:
         return [sample[column] for column in columns]
 
     found = compare(model, group, equal=slopes, calibration=calibration, draws=draws, rng=rng)
     return replace(found, hypothesis=f"no effect of {listing(columns)}")
-
-
-def models_for(model: Model | Sequence[Model], count: int) -> list[Model]:
-    """A model for each of `count` samples."""
-    models = list(model) if isinstance(model, Sequence) else [model] * count
-    if count == 0:
-        raise InputError("No sample was given.")
-    if not all(hasattr(one, "bind") and not isinstance(one, type) for one in models):
-        raise InputError(
-            "The first argument must be a model, such as HMM(2, Normal()), or a list of them."
-        )
-    if len(models) != count:
-        raise InputError(f"There are {len(models)} models for {count} samples.")
-    return models
-
-
-def _read(model: Model, sample: Any, name: str) -> Data:
-    try:
-        return model.read(sample)
-    except InputError as error:
-        raise type(error)(f"Sample {name}: {error}") from None
 
 
 def _bind(models: Sequence[Model], parts: Sequence[Data], names: Sequence[str]) -> Samples:
@@ -220,8 +258,6 @@ def _bind(models: Sequence[Model], parts: Sequence[Data], names: Sequence[str]) 
     except InputError:
         # Rows are named within the joined data, so find the sample that is at fault on its own.
         for model, part, name in zip(models, parts, names, strict=True):
-            try:
+            with located(f"Sample {name}"):
                 model.bind(part)
-            except InputError as error:
-                raise type(error)(f"Sample {name}: {error}") from None
         raise

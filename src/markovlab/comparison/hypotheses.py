@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovlab.comparison.restriction import Restriction
 from markovlab.comparison.samples import Samples
-from markovlab.core.errors import FitError, InputError, LimitError, listing, unknown
-from markovlab.core.likelihood import Likelihood
+from markovlab.core.errors import FitError, InputError, LimitError, listing
+from markovlab.core.interfaces import ClosedForm
+from markovlab.core.layout import Layout
 from markovlab.core.optimiser import Optimum, maximise
 
-MOST_PARAMETERS = 2000  # in a restricted fit that has no closed form: its metric is dense
+# Names of parameters, or a function of each sample's `Parameters` that the hypothesis makes zero.
+Equal: TypeAlias = str | Sequence[str] | Callable[..., ArrayLike]
+
+MOST_PARAMETERS = 2000  # in a restricted fit that has no closed form: its inverse Hessian is dense
 REMARK_5 = (
     "The number of states cannot be tested by chi-square: under the hypothesis the extra state's "
     "parameters are unidentified or on a boundary (Remark 5 of Dannemann and Holzmann). Use "
@@ -25,10 +30,10 @@ REMARK_5 = (
 class Hypothesis(Protocol):
     text: str
     total: bool  # it makes the samples one, so that their individuals are exchangeable
-    guarded: bool  # renumbering one sample's states would change what it says
+    label_dependent: bool  # renumbering one sample's states would change what it says
     tied: np.ndarray | None  # (d,), if it is an equality within one model
 
-    def climb(
+    def local(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
         """The restricted maximum above each joint theta, which need not satisfy the hypothesis."""
@@ -40,7 +45,7 @@ class Hypothesis(Protocol):
         """(batch,), at the restricted fit."""
 
 
-def hypothesis_for(samples: Samples, equal: Any) -> Hypothesis:
+def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:
     """What the user's `equal=` means for these samples."""
     if callable(equal):
         _require_size(samples.spans[-1].stop)
@@ -53,37 +58,30 @@ def hypothesis_for(samples: Samples, equal: Any) -> Hypothesis:
             "Equality needs at least two samples, as in compare(model, a, b). A list or mapping "
             "is one sample of several individuals."
         )
-    states = {k.states for k in samples.likelihoods if hasattr(k, "states")}
+    layouts = [likelihood.layout for likelihood in samples.likelihoods]
+    states = {layout.states for layout in layouts} - {0}
     whole = {"all", "transitions", "emissions"} & set(names)
     if "states" in names or (len(states) > 1 and whole):
         raise InputError(REMARK_5)
     text = f"equal {' and '.join(names)}".replace("equal all", "equality of all parameters")
     if samples.shared:
-        return Equality(samples, [_select(samples.likelihoods[0], names)] * len(samples), text)
+        return Equality(samples, [_select(layouts[0], names)] * len(samples), text)
 
-    masks = [_select(likelihood, names) for likelihood in samples.likelihoods]
-    chosen = [tuple(np.array(k.names)[m]) for k, m in zip(samples.likelihoods, masks, strict=True)]
-    if len(set(chosen)) > 1 or whole - {"transitions"}:
+    masks = [_select(layout, names) for layout in layouts]
+    chosen = [layout.table[mask] for layout, mask in zip(layouts, masks, strict=True)]
+    if len({tuple(table.index) for table in chosen}) > 1 or whole - {"transitions"}:
         raise InputError(
             f"The samples have different models, so {listing(names)} cannot be equal. Name "
             "parameters that they all have, such as 'transitions', or give a function."
         )
-    if set(names) == {"transitions"} and all(name.startswith("a[") for name in chosen[0]):
+    if set(names) == {"transitions"} and states and (chosen[0]["term"] == "").all():
         return Equality(samples, masks, text)
     # Each model scales its working parameters by its own data, so equate the reported values.
-    return Restriction.of_quantities(samples, chosen[0], text)
+    return Restriction.of_quantities(samples, list(chosen[0].index), text)
 
 
-def _select(likelihood: Likelihood, names: Sequence[str]) -> np.ndarray:
-    mask = np.zeros(likelihood.size, dtype=bool)
-    if "all" in names:
-        mask[:] = True
-    else:
-        groups = likelihood.groups()
-        for name in names:
-            if name not in groups and name not in likelihood.names:
-                raise unknown("free parameter", name, dict.fromkeys([*groups, *likelihood.names]))
-            mask |= groups[name] if name in groups else np.array(likelihood.names) == name
+def _select(layout: Layout, names: Sequence[str]) -> np.ndarray:
+    mask = np.logical_or.reduce([layout.select(name) for name in names])
     if not mask.any():
         raise FitError(f"On these data, equal={listing(map(repr, names))} names no free parameter.")
     return mask
@@ -103,61 +101,56 @@ class Equality:
         self.text, self.masks = text, masks
         self.tied = masks[0] if samples.shared else None
         self.total = samples.shared and bool(masks[0].all())
-        pairs = zip(samples.likelihoods, masks, strict=True)
-        self.guarded = not self.total and any((lik.labels() & ~mask).any() for lik, mask in pairs)
+        self.label_dependent = False
         if not self.total:
             tied, count = np.concatenate(masks), int(masks[0].sum())
+            identifying = np.concatenate([lik.layout.identifying() for lik in samples.likelihoods])
+            self.label_dependent = bool(identifying[~tied].any())
             _require_size(count + int((~tied).sum()))
             self.slot = count + np.cumsum(~tied) - 1
             self.slot[tied] = np.tile(np.arange(count), len(masks))
-            self.spread = np.eye(self.slot.max() + 1)[self.slot]  # the joint theta by the slots
+            self.expand = np.eye(self.slot.max() + 1)[self.slot]  # the joint theta by the slots
 
-    def climb(
+    def local(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
         if self.total:
-            return self._climb_pooled(samples, theta, information, tolerance)
-        if self.tied is not None:
-            closed = samples.likelihoods[0].tied_maximum(self.tied, samples.units)
+            return self._pooled(samples, theta, information, tolerance)
+        if self.tied is not None and isinstance(table := samples.likelihoods[0], ClosedForm):
+            closed = table.tied_maximum(self.tied, samples.indices)
             if closed is not None:
                 return closed
 
         def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             value, gradient = samples.evaluate(points[:, self.slot], members)
-            return value, gradient @ self.spread
+            return value, gradient @ self.expand
 
         weights = samples.curvature(theta)
-        diagonal = weights @ self.spread
+        diagonal = weights @ self.expand
         if information is None:
-            metric = np.eye(diagonal.shape[1]) / diagonal[:, None]
+            inverse = np.eye(diagonal.shape[1]) / diagonal[:, None]
         else:
-            metric = np.linalg.inv(self.spread.T @ information @ self.spread)
+            inverse = np.linalg.inv(self.expand.T @ information @ self.expand)
         found = maximise(
             objective,
-            (weights * theta) @ self.spread / diagonal,
-            metric,
-            spikes=lambda points, members: samples.spikes(points[:, self.slot], members),
+            (weights * theta) @ self.expand / diagonal,
+            inverse,
+            degenerate=lambda points, members: samples.degenerate(points[:, self.slot], members),
             tolerance=tolerance,
         )
         return Optimum(found.theta[:, self.slot], found.value, found.converged)
 
-    def _climb_pooled(
+    def _pooled(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
         likelihood = samples.likelihoods[0]
-        counts = np.stack([likelihood.count(units) + 1e-9 for units in samples.units])[..., None]
+        counts = np.stack([likelihood.count(u) + 1e-9 for u in samples.indices])[..., None]
         start = (counts * np.stack(samples.split(theta))).sum(axis=0) / counts.sum(axis=0)
-
-        def metric() -> np.ndarray:
-            assert information is not None
-            return np.linalg.inv(np.sum([information[s, s] for s in samples.spans], axis=0))
-
-        found = likelihood.climb(
-            start,
-            samples.pooled(),
-            metric=None if information is None else metric,
-            tolerance=tolerance,
-        )
+        inverse = None
+        if information is not None:
+            inverse = np.linalg.inv(np.sum([information[s, s] for s in samples.spans], axis=0))
+        pooled = samples.pooled()
+        found = likelihood.fitter.local(start, pooled, inverse_hessian=inverse, tolerance=tolerance)
         return Optimum(np.tile(found.theta, len(samples)), found.value, found.converged)
 
     def jacobian(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
@@ -167,4 +160,6 @@ class Equality:
         return np.broadcast_to(rows, (len(theta), *rows.shape))
 
     def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
-        return samples.likelihoods[0].degrees(self.masks[0], samples.units)
+        if isinstance(table := samples.likelihoods[0], ClosedForm):
+            return table.degrees_of_freedom(self.masks[0], samples.indices)
+        return np.full(len(theta), self.masks[0].sum() * (len(samples) - 1))

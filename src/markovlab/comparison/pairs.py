@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from markovlab.comparison.compare import compare
+from markovlab.comparison.hypotheses import Equal
 from markovlab.core.errors import FitError, InputError, LimitError, unknown
-from markovlab.core.likelihood import Model
+from markovlab.core.inputs import DataLike
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
+from markovlab.inference.result import Model
 
 ADJUSTMENTS = ("holm", "bh", "none")
 MOST_SAMPLES = 500
@@ -19,19 +20,41 @@ MOST_SAMPLES = 500
 
 def compare_pairs(
     model: Model,
-    samples: Mapping[Any, Any],
+    samples: Mapping[str, DataLike],
     *,
-    equal: Any = "all",
+    equal: Equal = "all",
     adjust: str = "holm",
     calibration: str = "auto",
     draws: int = 999,
     paired: bool | None = None,
     rng: Seed = 0,
 ) -> pd.DataFrame:
-    """A row for each pair of the named samples. `adjust` is "holm", "bh" or "none".
+    """Test every pair of several samples.
 
     Each pair's draws depend on its names alone, so adding a sample changes no raw p-value.
-    A pair with no proper maximum has NaN, and the reason in `note`.
+
+    Parameters
+    ----------
+    samples
+        The data of each sample, by name.
+    adjust
+        "holm", "bh" (Benjamini and Hochberg) or "none".
+    model, equal, calibration, draws, paired, rng
+        As in `compare`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each pair `a`, `b`, with its `pvalue` and `adjusted_pvalue`. A pair with no
+        proper maximum has NaN, and the reason in `note`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> samples = {"x": "aaaabbbb" * 20, "y": "aaaabbbb" * 10, "z": "aabb" * 40}
+    >>> table = ml.compare_pairs(ml.MarkovChain(), samples, calibration="chi2")
+    >>> (table["adjusted_pvalue"] < 0.05).tolist()
+    [False, True, True]
     """
     if adjust not in ADJUSTMENTS:
         raise unknown("adjustment", adjust, ADJUSTMENTS)
@@ -42,7 +65,7 @@ def compare_pairs(
     pairs, seed = list(combinations(samples, 2)), draw_seed(rng)
     columns = ["statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"]
 
-    def test(places: range) -> dict[str, Any]:
+    def test(places: range) -> dict[str, object]:
         a, b = pairs[places.start]
         try:
             found = compare(
@@ -54,12 +77,9 @@ def compare_pairs(
         values = {name: getattr(found, name) for name in columns}
         return {"a": a, "b": b, **values, "note": " ".join(found.cautions)}
 
-    table = pd.DataFrame(
-        map_batches(test, len(pairs), 1, "pairs"), columns=["a", "b", *columns, "note"]
-    )
-    table.insert(
-        len(columns) + 2, "adjusted_pvalue", adjusted(table["pvalue"].to_numpy(float), adjust)
-    )
+    rows = map_batches(test, len(pairs), 1, "pairs")
+    table = pd.DataFrame(rows, columns=["a", "b", *columns, "adjusted_pvalue", "note"])
+    table["adjusted_pvalue"] = adjusted(table["pvalue"].to_numpy(float), adjust)
     if adjust == "holm" and len(pairs) / (draws + 1) > 0.05:
         hint = f"With {draws} draws no pair can reach 0.05 after adjustment: use {20 * len(pairs)}."
         coarse = table["mc_error"] > 0

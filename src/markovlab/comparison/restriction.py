@@ -15,7 +15,7 @@ from markovlab.core.optimiser import Optimum, maximise
 
 Residual = Callable[[np.ndarray], np.ndarray]  # joint theta (batch, total d) to R (batch, r)
 
-# R is measured in rough standard errors, so these hold in any units.
+# Settings of the solver. R is measured in rough standard errors, so these hold in any units.
 PENALTY = 20.0
 NEAR = 1e-3  # close enough for Newton steps onto R = 0 to cost nothing in likelihood
 MET = 1e-7
@@ -40,7 +40,7 @@ class Parameters:
 
 
 class Restriction:
-    total, guarded = False, True
+    total, label_dependent = False, True
     tied: np.ndarray | None = None
 
     def __init__(self, residual: Residual, text: str) -> None:
@@ -49,12 +49,8 @@ class Restriction:
     @classmethod
     def of_quantities(cls, samples: Samples, names: Sequence[str], text: str) -> Restriction:
         def residual(theta: np.ndarray) -> np.ndarray:
-            known = [likelihood.quantities(mine) for likelihood, mine, _ in samples.each(theta)]
-            gaps = [
-                one[name][1].gap(one[name][0], known[0][name][0])
-                for one in known[1:]
-                for name in names
-            ]
+            first, *others = (lik.layout.quantities(own) for lik, own, _ in samples.each(theta))
+            gaps = [q[x].link.gap(q[x].values, first[x].values) for q in others for x in names]
             return np.stack(gaps, axis=1)
 
         return cls(residual, text)
@@ -80,11 +76,11 @@ class Restriction:
             return np.concatenate([np.reshape(part, shape) for part in parts]).astype(float)
 
         def one_by_one(theta: np.ndarray) -> np.ndarray:
-            known = [likelihood.parameters(mine) for likelihood, mine, _ in samples.each(theta)]
+            known = [lik.layout.unpack(own) for lik, own, _ in samples.each(theta)]
             return np.stack([call(known, member, (-1,)) for member in range(len(theta))])
 
         def at_once(theta: np.ndarray) -> np.ndarray:
-            known = [likelihood.parameters(mine) for likelihood, mine, _ in samples.each(theta)]
+            known = [lik.layout.unpack(own) for lik, own, _ in samples.each(theta)]
             return call(known, slice(None), (-1, len(theta))).T
 
         # Indexing and arithmetic work as well with a batch as the last axis, and far faster.
@@ -104,20 +100,18 @@ class Restriction:
         return jacobian(self.residual, theta)
 
     def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        shifted = theta + 0.01 * np.sin(np.arange(theta.shape[1]))
         with np.errstate(all="ignore"):
-            rows = np.nan_to_num(self.jacobian(samples, theta))
-            nearby = np.nan_to_num(
-                self.jacobian(samples, theta + 0.01 * np.sin(np.arange(theta.shape[1])))
-            )
+            rows, nearby = (np.nan_to_num(self.jacobian(samples, x)) for x in (theta, shifted))
         length = np.linalg.norm(rows, axis=2, keepdims=True)
         # A square has no slope where it is zero, and the chi-square limit then fails.
         regular = length > 0.05 * np.linalg.norm(nearby, axis=2, keepdims=True)
         return np.linalg.matrix_rank(rows * regular / np.where(regular, length, 1.0), tol=RANK)
 
-    def climb(
+    def local(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
-        tolerance = min(tolerance, 1e-6)  # a rougher climb could not tell that R is NEAR zero
+        tolerance = min(tolerance, 1e-6)  # a rougher maximum could not tell that R is NEAR zero
         diagonal = samples.curvature(theta)
         with np.errstate(all="ignore"):
             error = np.linalg.norm(self.jacobian(samples, theta) / diagonal[:, None] ** 0.5, axis=2)
@@ -139,23 +133,18 @@ class Restriction:
             cost = ((multiplier[members] + pull) * miss).sum(axis=1) / 2
             return value - cost, gradient - np.einsum("br,brd->bd", pull, slope)
 
-        def spikes(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-            return samples.spikes(points, active[chosen])
+        def degenerate(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+            return samples.degenerate(points, active[chosen])
 
         for _ in range(15):
-            slope = np.nan_to_num(scaled(found.theta[active], active)[1])
-            rough = (
-                np.eye(theta.shape[1]) * diagonal[active, None]
-                if information is None
-                else information
-            )
-            stiff = rough + penalty[active, None] * slope.swapaxes(1, 2) @ slope
-            metric = np.linalg.pinv(stiff, hermitian=True)
-            start = found.theta[active]
-            found.put(
-                active,
-                maximise(objective, start, metric, spikes=spikes, tolerance=tolerance),
-            )
+            start, rough = found.theta[active], information
+            if rough is None:
+                rough = np.eye(theta.shape[1]) * diagonal[active, None]
+            slope = np.nan_to_num(scaled(start, active)[1])
+            hessian = rough + penalty[active, None] * slope.swapaxes(1, 2) @ slope
+            inverse = np.linalg.pinv(hessian, hermitian=True)
+            maxima = maximise(objective, start, inverse, degenerate=degenerate, tolerance=tolerance)
+            found.put(active, maxima)
             miss = scaled(found.theta[active], active)[0]
             size = np.abs(miss).max(axis=1)
             multiplier[active] += penalty[active] * miss
@@ -171,9 +160,8 @@ class Restriction:
             miss, slope = (np.nan_to_num(x) for x in scaled(found.theta, everyone))
             step = np.linalg.pinv(slope * reach[:, None], rcond=RANK) @ miss[..., None]
             found.theta -= np.clip(reach * step[..., 0], -1.0, 1.0)
-        met = (np.abs(scaled(found.theta, everyone)[0]).max(axis=1) < MET) & np.isfinite(
-            found.value
-        )
+        miss = scaled(found.theta, everyone)[0]
+        met = (np.abs(miss).max(axis=1) < MET) & np.isfinite(found.value)
         found.value = np.where(met, samples.evaluate(found.theta, everyone)[0], -np.inf)
         found.converged &= met & (before <= NEAR)
         return found

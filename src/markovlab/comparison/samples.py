@@ -2,50 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from markovlab.core.data import Data, offsets
-from markovlab.core.likelihood import Likelihood, Model
+from markovlab.core.errors import InputError
+from markovlab.core.interfaces import Likelihood
+from markovlab.inference.result import Model
+
+BATCH_ROWS = 2**18
+
+
+def models_for(model: Model | Sequence[Model], count: int) -> list[Model]:
+    """A model for each of `count` samples."""
+    models = list(model) if isinstance(model, Sequence) else [model] * count
+    if count == 0:
+        raise InputError("No sample was given.")
+    if not all(hasattr(one, "bind") and not isinstance(one, type) for one in models):
+        raise InputError(
+            "The first argument must be a model, such as HMM(2, Normal()), or a list of them."
+        )
+    if len(models) != count:
+        raise InputError(f"There are {len(models)} models for {count} samples.")
+    return models
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
-    """Each sample's likelihood and units. A joint theta is the samples' thetas side by side."""
+    """Each sample's likelihood and indices. A joint theta is the samples' thetas side by side."""
 
     likelihoods: tuple[Likelihood, ...]  # the same object wherever the model is the same
-    units: tuple[np.ndarray, ...]  # (batch, individuals of the sample)
+    indices: tuple[np.ndarray, ...]  # (batch, individuals of the sample)
 
     @classmethod
     def bind(cls, models: Sequence[Model], parts: Sequence[Data], batch: int = 1) -> Samples:
         """Each part holds its sample's individuals for every member in turn."""
-        keys = [list(models).index(model) for model in models]
-        return cls._build(keys, [model.bind for model in models], parts, batch)
-
-    @classmethod
-    def _build(
-        cls, keys: list[int], binders: Sequence, parts: Sequence[Data], batch: int
-    ) -> Samples:
-        likelihoods, units = {}, {}
-        for key in dict.fromkeys(keys):
-            mine = [j for j, other in enumerate(keys) if other == key]
-            likelihoods[key] = binders[key](Data.join([parts[j] for j in mine]))
-            firsts = offsets(np.array([parts[j].individuals for j in mine]))
-            for j, first, last in zip(mine, firsts, firsts[1:], strict=False):
-                units[j] = np.arange(first, last).reshape(batch, -1)
-        return cls(
-            tuple(likelihoods[key] for key in keys), tuple(units[j] for j in range(len(keys)))
-        )
+        return _joined([models[models.index(model)].bind for model in models], parts, batch)
 
     def __len__(self) -> int:
-        return len(self.units)
+        return len(self.indices)
 
     @property
     def batch(self) -> int:
-        return len(self.units[0])
+        return len(self.indices[0])
 
     @property
     def shared(self) -> bool:
@@ -55,79 +57,96 @@ class Samples:
     @cached_property
     def spans(self) -> list[slice]:
         """Where each sample's parameters lie in a joint theta."""
-        ends = offsets(np.array([likelihood.size for likelihood in self.likelihoods]))
+        ends = offsets(np.array([likelihood.layout.size for likelihood in self.likelihoods]))
         return [slice(ends[j], ends[j + 1]) for j in range(len(self))]
 
     @property
     def cost(self) -> int:
         """The rows or parameters that one member takes, whichever is more."""
-        pairs = zip(self.likelihoods, self.units, strict=True)
-        rows = sum(
-            np.diff(likelihood.data.first_row)[units[0]].sum() for likelihood, units in pairs
-        )
+        pairs = zip(self.likelihoods, self.indices, strict=True)
+        rows = sum(np.diff(lik.data.first_row)[indices[0]].sum() for lik, indices in pairs)
         return int(max(rows, 4 * self.spans[-1].stop))
 
+    @property
+    def batch_size(self) -> int:
+        """Resamples to a batch. It depends on the data alone, so results do not depend on cores."""
+        return max(BATCH_ROWS // self.cost, 16 if self.cost < 2**17 else 1)
+
     def take(self, members: np.ndarray) -> Samples:
-        return Samples(self.likelihoods, tuple(units[members] for units in self.units))
+        return Samples(self.likelihoods, tuple(indices[members] for indices in self.indices))
 
     def pooled(self) -> np.ndarray:
-        return np.hstack(self.units)
+        return np.hstack(self.indices)
 
     def regroup(self, order: np.ndarray) -> Samples:
         """The pooled individuals of each member, put in this order and dealt out again."""
         dealt = np.take_along_axis(self.pooled(), order, axis=1)
-        cuts = np.cumsum([units.shape[1] for units in self.units])[:-1]
+        cuts = np.cumsum([indices.shape[1] for indices in self.indices])[:-1]
         return Samples(self.likelihoods, tuple(np.split(dealt, cuts, axis=1)))
 
     def split(self, theta: np.ndarray) -> list[np.ndarray]:
         return [theta[..., span] for span in self.spans]
 
     def each(self, theta: np.ndarray) -> zip[tuple[Likelihood, np.ndarray, np.ndarray]]:
-        """Each sample's likelihood, part of a joint theta, and units."""
-        return zip(self.likelihoods, self.split(theta), self.units, strict=True)
+        """Each sample's likelihood, part of a joint theta, and indices."""
+        return zip(self.likelihoods, self.split(theta), self.indices, strict=True)
 
     def evaluate(self, theta: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The joint log-likelihood of independent samples, and its gradient."""
-        found = [lik.evaluate(mine, units[members]) for lik, mine, units in self.each(theta)]
+        found = [lik.evaluate(own, indices[members]) for lik, own, indices in self.each(theta)]
         return np.sum([value for value, _ in found], axis=0), np.hstack([g for _, g in found])
 
     def curvature(self, theta: np.ndarray) -> np.ndarray:
         """(batch, total d): a rough diagonal of the joint information."""
-        parts = [lik.curvature(x) * lik.count(units)[:, None] for lik, x, units in self.each(theta)]
+        parts = [lik.fitter.curvature(x) * lik.count(u)[:, None] for lik, x, u in self.each(theta)]
         return np.hstack(parts) + 1.0
 
-    def spikes(self, theta: np.ndarray, members: np.ndarray) -> np.ndarray:
-        return np.any([lik.spikes(x, units[members]) for lik, x, units in self.each(theta)], axis=0)
+    def degenerate(self, theta: np.ndarray, members: np.ndarray) -> np.ndarray:
+        found = [lik.fitter.degenerate(x, indices[members]) for lik, x, indices in self.each(theta)]
+        return np.any(found, axis=0)
 
-    def inside(self, theta: np.ndarray) -> np.ndarray:
-        return np.hstack([lik.inside(mine) for lik, mine, _ in self.each(theta)])
+    def interior(self, theta: np.ndarray) -> np.ndarray:
+        return np.hstack([lik.layout.interior(own) for lik, own, _ in self.each(theta)])
 
     def on_boundary(self, theta: np.ndarray) -> np.ndarray:
         """(batch,): whether any estimate of any sample is on a boundary."""
-        edges = [lik.on_boundary(mine, units).any(axis=1) for lik, mine, units in self.each(theta)]
-        return np.any(edges, axis=0)
+        return np.hstack([lik.fitter.on_boundary(x, u) for lik, x, u in self.each(theta)]).any(1)
 
     def match(self, theta: np.ndarray) -> np.ndarray:
         """States in their stated order in the first sample of each model; matched in the others."""
         first: dict[int, np.ndarray] = {}
         matched = []
-        for likelihood, mine, _ in self.each(theta):
-            reference = first.get(id(likelihood))
-            mine = likelihood.align(mine, reference)
-            matched.append(mine if reference is None else likelihood.near(mine, reference))
-            first.setdefault(id(likelihood), mine)
+        for likelihood, own, _ in self.each(theta):
+            layout, reference = likelihood.layout, first.get(id(likelihood))
+            own = layout.align(own, reference)
+            matched.append(own if reference is None else layout.unwrap(own, reference))
+            first.setdefault(id(likelihood), own)
         return np.hstack(matched)
 
     def align(self, theta: np.ndarray, reference: np.ndarray) -> np.ndarray:
         """Each sample's states matched to its own states in `reference`."""
         pairs = zip(self.each(theta), self.split(reference), strict=True)
-        return np.hstack([lik.align(mine, own) for (lik, mine, _), own in pairs])
+        return np.hstack([lik.layout.align(x, own) for (lik, x, _), own in pairs])
 
     def simulate(self, theta: np.ndarray, rng: np.random.Generator) -> Samples:
         """New data for each member from its joint theta, with the same lengths and gaps."""
         parts = [
-            likelihood.simulate(np.repeat(mine, units.shape[1], axis=0), units.ravel(), rng)
-            for likelihood, mine, units in self.each(theta)
+            likelihood.simulate(np.repeat(own, indices.shape[1], axis=0), indices.ravel(), rng)
+            for likelihood, own, indices in self.each(theta)
         ]
-        keys = [self.likelihoods.index(likelihood) for likelihood in self.likelihoods]
-        return self._build(keys, [lik.rebind for lik in self.likelihoods], parts, self.batch)
+        return _joined([lik.with_data for lik in self.likelihoods], parts, self.batch)
+
+
+def _joined(
+    binders: Sequence[Callable[[Data], Likelihood]], parts: Sequence[Data], batch: int
+) -> Samples:
+    """Parts with the same binder are joined, so that they share one likelihood."""
+    bound: dict[int, tuple[Likelihood, np.ndarray]] = {}
+    for bind in dict.fromkeys(binders):
+        chosen = [j for j, other in enumerate(binders) if other == bind]
+        likelihood = bind(Data.join([parts[j] for j in chosen]))
+        firsts = offsets(np.array([parts[j].individuals for j in chosen]))
+        for j, first, last in zip(chosen, firsts, firsts[1:], strict=False):
+            bound[j] = likelihood, np.arange(first, last).reshape(batch, -1)
+    likelihoods, indices = zip(*(bound[j] for j in range(len(parts))), strict=True)
+    return Samples(likelihoods, indices)

@@ -9,65 +9,58 @@ import numpy as np
 
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.samples import Samples
-from markovlab.core.derivatives import positive
+from markovlab.core import thresholds
+from markovlab.core.derivatives import positive_definite
+from markovlab.core.interfaces import ClosedForm
 from markovlab.core.optimiser import Optimum
 
-Climb = Callable[[np.ndarray, np.ndarray, float], Optimum]  # points, their members, a tolerance
+# A local maximisation. It takes points, the members that they belong to, and a tolerance.
+Local = Callable[[np.ndarray, np.ndarray, float], Optimum]
 
-RESAMPLE_TOLERANCE = 1e-7
-ROUGH = 1e4  # times the tolerance
-AGREE = 0.03  # in log-likelihood, between rough climbs
-SWAPPED = 1e8  # the handicap of a restricted fit that has renumbered a sample's states
-RESERVE = 4  # times as many starts again, for the members whose first ones disagree
+SWITCHED = 1e8  # the penalty of a restricted fit that has switched a sample's labels
 
 
 @dataclass(frozen=True)
-class Effort:
+class Starts:
     """Where the fits of a batch start. All thetas are joint."""
 
-    seed: np.ndarray  # (1 or batch, total d): the truth, or the fit that the data were drawn from
-    information: np.ndarray | None  # (total d, total d) near the seed
-    starts: np.ndarray  # (count, total d), for a search; the rest wait in reserve
-    first: int  # how many of the starts every member gets
-    tolerance: float = RESAMPLE_TOLERANCE
+    centre: np.ndarray  # (1 or batch, total d): the truth, or the fit that the data were drawn from
+    information: np.ndarray | None  # (total d, total d) near the centre
+    points: np.ndarray  # (count, total d), for a search
+    first: int  # how many of the points every member gets; the rest wait in reserve
+    tolerance: float = thresholds.RESAMPLE_TOLERANCE
 
     @classmethod
     def around(
-        cls, samples: Samples, seed: np.ndarray, rng: np.random.Generator, first: int | None = None
-    ) -> Effort:
+        cls, samples: Samples, theta: np.ndarray, rng: np.random.Generator, first: int | None = None
+    ) -> Starts:
         """Starts for data sets like those of `samples`."""
-        usual = max(likelihood.resample_searches for likelihood in samples.likelihoods)
-        seed = samples.inside(seed)
+        fitters = [likelihood.fitter for likelihood in samples.likelihoods]
+        usual = max(fitter.resample_starts for fitter in fitters)
+        centre, count = samples.interior(theta), (1 + thresholds.RESERVE) * usual
         # The starts must not depend on who is in which sample, or a permutation test is not exact.
         if samples.shared:
-            pool = samples.likelihoods[0].starts(
-                samples.pooled()[0], (1 + RESERVE) * usual or 1, rng
-            )
-            starts = np.tile(pool, len(samples))
+            points = np.tile(fitters[0].starts(samples.pooled()[0], count or 1, rng), len(samples))
         else:
-            pairs = zip(samples.likelihoods, samples.units, strict=True)
-            starts = np.hstack([k.starts(u[0], (1 + RESERVE) * usual or 1, rng) for k, u in pairs])
-        closed = all(likelihood.closed_form for likelihood in samples.likelihoods)
-        information = None if closed else _typical_information(samples, seed)
-        return cls(
-            seed,
-            information,
-            starts[: (1 + RESERVE) * usual],
-            usual if first is None else min(first, usual),
-        )
+            pairs = zip(fitters, samples.indices, strict=True)
+            points = np.hstack([fitter.starts(u[0], count or 1, rng) for fitter, u in pairs])
+        closed = all(isinstance(likelihood, ClosedForm) for likelihood in samples.likelihoods)
+        information = None if closed else _typical_information(samples, centre)
+        first = usual if first is None else min(first, usual)
+        return cls(centre, information, points[:count], first)
 
-    def seeds(self, members: np.ndarray) -> np.ndarray:
-        return self.seed[members if len(self.seed) > 1 else 0 * members]
+    def centres(self, batch: int) -> np.ndarray:
+        return self.centre.repeat(batch // len(self.centre), axis=0)
 
 
-def _typical_information(samples: Samples, seed: np.ndarray) -> np.ndarray:
-    """The mean over a few members. As a first metric it makes a climb from the seed short."""
+def _typical_information(samples: Samples, centre: np.ndarray) -> np.ndarray:
+    """The mean over a few members. As a first Hessian it makes the way from the centre short."""
     some = samples.take(np.arange(min(samples.batch, 16)))
-    theta = np.broadcast_to(seed[:16], (some.batch, seed.shape[1]))
-    information = np.zeros((seed.shape[1], seed.shape[1]))
-    for span, (likelihood, mine, units) in zip(some.spans, some.each(theta), strict=True):
-        mean = np.nan_to_num(likelihood.information(mine, units)).mean(axis=0)
-        information[span, span] = positive(mean, 0.5)
+    theta = np.broadcast_to(centre[:16], (some.batch, centre.shape[1]))
+    information = np.zeros((centre.shape[1], centre.shape[1]))
+    for span, (likelihood, own, indices) in zip(some.spans, some.each(theta), strict=True):
+        mean = np.nan_to_num(likelihood.information(own, indices)).mean(axis=0)
+        information[span, span] = positive_definite(mean, 0.5)
     return information
 
 
@@ -79,6 +72,10 @@ class Ratio:
     restricted: Optimum  # joint
     repaired: np.ndarray  # (batch,): the restricted fit beat a free one, which was then restarted
     tolerance: float
+
+    def __getitem__(self, members: np.ndarray) -> Ratio:
+        free = [fit[members] for fit in self.free]
+        return Ratio(free, self.restricted[members], self.repaired[members], self.tolerance)
 
     @property
     def theta(self) -> np.ndarray:
@@ -104,31 +101,27 @@ class Ratio:
         return np.where(self.converged, self.statistic, np.nan)
 
 
-def likelihood_ratio(samples: Samples, hypothesis: Hypothesis, effort: Effort) -> Ratio:
+def likelihood_ratio(samples: Samples, hypothesis: Hypothesis, starts: Starts) -> Ratio:
     """Theorem 1's statistic for every member of a batch."""
-    free = match(samples, fit_freely(samples, effort))
-    restricted = fit_restricted(samples, hypothesis, free, effort)
-    return repair(samples, free, restricted, effort)
+    free = match(samples, fit_freely(samples, starts))
+    restricted = fit_restricted(samples, hypothesis, free, starts)
+    return repair(samples, free, restricted, starts)
 
 
-def fit_freely(samples: Samples, effort: Effort) -> list[Optimum]:
-    return [_fit_sample(samples, j, effort) for j in range(len(samples))]
+def fit_freely(samples: Samples, starts: Starts) -> list[Optimum]:
+    return [_fit_sample(samples, j, starts) for j in range(len(samples))]
 
 
-def _fit_sample(samples: Samples, j: int, effort: Effort) -> Optimum:
-    likelihood, units, span = samples.likelihoods[j], samples.units[j], samples.spans[j]
-    known = effort.information
-    best = likelihood.climb(
-        effort.seeds(np.arange(samples.batch))[:, span],
-        units,
-        metric=None if known is None else lambda: np.linalg.inv(known[span, span]),
-        tolerance=effort.tolerance,
-    )
+def _fit_sample(samples: Samples, j: int, starts: Starts) -> Optimum:
+    fitter, indices, span = samples.likelihoods[j].fitter, samples.indices[j], samples.spans[j]
+    inverse = None if starts.information is None else np.linalg.inv(starts.information[span, span])
+    centres = starts.centres(samples.batch)[:, span]
+    best = fitter.local(centres, indices, inverse_hessian=inverse, tolerance=starts.tolerance)
 
-    def climb(points: np.ndarray, members: np.ndarray, tolerance: float) -> Optimum:
-        return likelihood.climb(points, units[members], tolerance=tolerance)
+    def local(points: np.ndarray, members: np.ndarray, tolerance: float) -> Optimum:
+        return fitter.local(points, indices[members], tolerance=tolerance)
 
-    _search(best, climb, effort.starts[:, span], effort)
+    _search(best, local, starts.points[:, span], starts)
     return best
 
 
@@ -138,34 +131,33 @@ def match(samples: Samples, free: Sequence[Optimum]) -> list[Optimum]:
 
 
 def fit_restricted(
-    samples: Samples, hypothesis: Hypothesis, free: Sequence[Optimum], effort: Effort
+    samples: Samples, hypothesis: Hypothesis, free: Sequence[Optimum], starts: Starts
 ) -> Optimum:
     """The best restricted fit that keeps each sample's states as they are in its free fit.
 
-    If states are so alike that every climb renumbers some, the best of those stands.
+    If states are so alike that every maximisation switches some labels, the best of those stands.
     """
     reference, everyone = np.hstack([fit.theta for fit in free]), np.arange(samples.batch)
     reference = np.where(np.isfinite(reference), reference, 0.0)
 
-    def climb(
+    def local(
         points: np.ndarray, members: np.ndarray, tolerance: float, known: np.ndarray | None = None
     ) -> Optimum:
-        mine, own = samples.take(members), reference[members]
-        if hypothesis.guarded:
+        own = reference[members]
+        if hypothesis.label_dependent:
             points = samples.align(points, own)
-        found = hypothesis.climb(mine, points, known, tolerance)
-        if hypothesis.guarded:
-            swapped = (samples.align(found.theta, own) != found.theta).any(axis=1)
-            found.handicap = SWAPPED * swapped
+        found = hypothesis.local(samples.take(members), points, known, tolerance)
+        if hypothesis.label_dependent:
+            found.penalty = SWITCHED * (samples.align(found.theta, own) != found.theta).any(axis=1)
         return found
 
-    best = climb(effort.seeds(everyone), everyone, effort.tolerance, effort.information)
-    # Without a search, the free fits are starts only where the climb from the seed went wrong.
-    members = everyone if effort.first else np.flatnonzero(~best.converged | (best.handicap > 0))
-    if len(members) and not (hypothesis.total and samples.likelihoods[0].closed_form):
-        points = _from_free_fits(samples, hypothesis, samples.inside(reference[members]))
-        _challenge(best, climb, members, points, effort)
-    _search(best, climb, effort.starts, effort)
+    best = local(starts.centres(samples.batch), everyone, starts.tolerance, starts.information)
+    # Without a search, the free fits are starts only where the way from the centre went wrong.
+    members = everyone if starts.first else np.flatnonzero(~best.converged | (best.penalty > 0))
+    if len(members) and not (hypothesis.total and isinstance(samples.likelihoods[0], ClosedForm)):
+        points = _from_free_fits(samples, hypothesis, samples.interior(reference[members]))
+        _improve(best, local, members, points, starts)
+    _search(best, local, starts.points, starts)
     return best
 
 
@@ -174,81 +166,65 @@ def _from_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray)
     points = [theta]
     if hypothesis.tied is not None:
         tied = np.tile(hypothesis.tied, len(samples))
-        for mine in samples.split(theta)[:3]:
-            points.append(np.where(tied, np.tile(mine, len(samples)), theta))
+        for own in samples.split(theta)[:3]:
+            points.append(np.where(tied, np.tile(own, len(samples)), theta))
     return np.stack(points, axis=1).reshape(-1, theta.shape[1])
 
 
-def _search(best: Optimum, climb: Climb, starts: np.ndarray, effort: Effort) -> None:
+def _search(best: Optimum, local: Local, points: np.ndarray, starts: Starts) -> None:
     """Improve `best` from the first starts, and from the reserve wherever there is doubt."""
 
-    def attempt(members: np.ndarray, points: np.ndarray) -> np.ndarray:
-        return _challenge(best, climb, members, np.tile(points, (len(members), 1)), effort)
+    def attempt(members: np.ndarray, some: np.ndarray) -> np.ndarray:
+        return _improve(best, local, members, np.tile(some, (len(members), 1)), starts)
 
     doubtful = ~best.converged
-    if effort.first:
-        agreeing = attempt(np.arange(len(best.value)), starts[: effort.first])
-        doubtful = ~best.converged | (agreeing < 0.7)
-    if doubtful.any() and len(starts) > effort.first:
-        attempt(np.flatnonzero(doubtful), starts[effort.first :])
+    if starts.first:
+        agreeing = attempt(np.arange(len(best.value)), points[: starts.first])
+        doubtful = ~best.converged | (agreeing < thresholds.RESAMPLE_AGREEMENT)
+    if doubtful.any() and len(points) > starts.first:
+        attempt(np.flatnonzero(doubtful), points[starts.first :])
 
 
-def _challenge(
-    best: Optimum, climb: Climb, members: np.ndarray, points: np.ndarray, effort: Effort
+def _improve(
+    best: Optimum, local: Local, members: np.ndarray, points: np.ndarray, starts: Starts
 ) -> np.ndarray:
     """Improve `best` from consecutive points for each member. Returns the share that agree.
 
-    Most climbs only find the same maximum again, so all go roughly and only a winner finishes.
+    Most only find the same maximum again, so all go roughly and only a winner finishes.
     """
     count, before = len(points) // len(members), best.value[members]
-    rough = effort.tolerance * (ROUGH if len(best.value) > 1 else 1)
-    ends = climb(points, np.repeat(members, count), rough)
-    winners = ends.best_of(count)
+    rough = starts.tolerance * (thresholds.ROUGH if len(best.value) > 1 else 1)
+    maxima = local(points, np.repeat(members, count), rough)
+    winners = maxima.best_of(count)
     ahead = np.flatnonzero((winners.merit > best.merit[members]) | ~best.converged[members])
     ahead = ahead[np.isfinite(winners.value[ahead])]
     if len(ahead):
-        best.improve(members[ahead], climb(winners.theta[ahead], members[ahead], effort.tolerance))
-    values = np.column_stack([before, ends.value.reshape(len(members), -1)])
-    return (values > best.value[members, None] - AGREE).mean(axis=1)
+        best.improve(members[ahead], local(winners.theta[ahead], members[ahead], starts.tolerance))
+    values = np.column_stack([before, maxima.value.reshape(len(members), -1)])
+    return (values > best.value[members, None] - thresholds.SAME_ROUGH_OPTIMUM).mean(axis=1)
 
 
-def repair(samples: Samples, free: Sequence[Optimum], restricted: Optimum, effort: Effort) -> Ratio:
+def repair(samples: Samples, free: Sequence[Optimum], restricted: Optimum, starts: Starts) -> Ratio:
     """Restart each free fit that the restricted fit beats, from the restricted fit."""
-    repaired, usable = np.zeros(samples.batch, dtype=bool), np.isfinite(restricted.value)
-    suspect = np.flatnonzero(usable)
-    if not effort.first:
-        with np.errstate(invalid="ignore"):
-            suspect = np.flatnonzero(restricted.value > np.sum([fit.value for fit in free], axis=0))
-    for fit, (likelihood, theta, units) in zip(free, samples.each(restricted.theta), strict=True):
-        if len(suspect) == 0 or likelihood.closed_form:
+    repaired = np.zeros(samples.batch, dtype=bool)
+    suspect = np.flatnonzero(np.isfinite(restricted.value))
+    if not starts.first:
+        suspect = np.flatnonzero(restricted.value > np.sum([fit.value for fit in free], axis=0))
+    for fit, (likelihood, theta, indices) in zip(free, samples.each(restricted.theta), strict=True):
+        if len(suspect) == 0 or isinstance(likelihood, ClosedForm):
             continue
-        value = likelihood.evaluate(theta[suspect], units[suspect])[0]
+        value = likelihood.evaluate(theta[suspect], indices[suspect])[0]
         excess = value - fit.value[suspect]
         beaten = suspect[excess > 0]
-        repaired[suspect[excess > 10 * effort.tolerance]] = True
+        repaired[suspect[excess > 10 * starts.tolerance]] = True
         if len(beaten):
-            points = np.stack([theta[beaten], likelihood.inside(theta[beaten])], axis=1)
-            mine = np.repeat(units[beaten], 2, axis=0)
-            ends = likelihood.climb(points.reshape(len(mine), -1), mine, tolerance=effort.tolerance)
-            fit.improve(beaten, ends.best_of(2))
-            # If the climb ends in a spike, its start is still the best proper point that is known.
+            points = np.stack([theta[beaten], likelihood.layout.interior(theta[beaten])], axis=1)
+            points, twice = points.reshape(2 * len(beaten), -1), indices[beaten].repeat(2, axis=0)
+            maxima = likelihood.fitter.local(points, twice, tolerance=starts.tolerance)
+            fit.improve(beaten, maxima.best_of(2))
+            # If that maximum is degenerate, its start is the best proper point known.
             reached = value[excess > 0]
-            short = reached > fit.value[beaten] + effort.tolerance
+            short = reached > fit.value[beaten] + starts.tolerance
             start = Optimum(theta[beaten], reached, np.zeros(len(beaten), dtype=bool))
             fit.put(beaten[short], start[short])
-    return Ratio(list(free), restricted, repaired, effort.tolerance)
-
-
-def asymptotic(
-    samples: Samples, hypothesis: Hypothesis, ratio: Ratio
-) -> tuple[np.ndarray, np.ndarray]:
-    """(batch,) each: the degrees of freedom and the chi-square p-value."""
-    theta = ratio.restricted.theta
-    df = hypothesis.df(samples, theta)
-    if hypothesis.tied is None and len(df) > 1:
-        df = np.full_like(df, np.bincount(df).argmax())  # a fit on a boundary can lose rank
-    pvalue = samples.likelihoods[0].chi2_pvalue(
-        ratio.statistic, df, samples.split(theta), samples.units,
-        lambda: hypothesis.jacobian(samples, theta),
-    )  # fmt: skip
-    return df, pvalue
+    return Ratio(list(free), restricted, repaired, starts.tolerance)

@@ -78,9 +78,6 @@ class Data:
             None if self.index is None else self.index[rows],
         )
 
-    def without_blocks(self) -> Data:
-        return replace(self, blocks=None)
-
     def merge_blocks(self) -> Data:
         """One individual for each block, holding the segments of all its members."""
         assert self.blocks is not None
@@ -99,12 +96,12 @@ class Data:
         rows = np.flatnonzero(faulty)
         owners = np.searchsorted(self.first_row, rows, side="right") - 1
         owner = owners[0]
-        mine = rows[owners == owner]
-        labels = mine - self.first_row[owner] if self.index is None else self.index[mine]
-        text = f"row{'s' if len(mine) > 1 else ''} {listing(labels)}"
+        owned = rows[owners == owner]
+        labels = owned - self.first_row[owner] if self.index is None else self.index[owned]
+        text = f"row{'s' if len(owned) > 1 else ''} {listing(labels)}"
         if self.ids is not None or self.individuals > 1:
             text += f" of individual {self.ids[owner] if self.ids else owner}"
-        others = len(rows) - len(mine)
+        others = len(rows) - len(owned)
         return f"{text} (and {others} in other individuals)" if others else text
 
 

@@ -16,7 +16,7 @@ def jacobian(function: Callable[[np.ndarray], np.ndarray], points: np.ndarray) -
     return (up - down).swapaxes(1, 2) / (2 * STEP)
 
 
-def positive(information: np.ndarray, floor: float) -> np.ndarray:
-    """The nearest thing to `information` that can serve as a metric: eigenvalues above `floor`."""
+def positive_definite(information: np.ndarray, floor: float) -> np.ndarray:
+    """`information` with its eigenvalues made positive, and at least `floor`."""
     values, vectors = np.linalg.eigh(information)
     return (vectors * np.maximum(np.abs(values), floor)[..., None, :]) @ vectors.swapaxes(-1, -2)

@@ -1,6 +1,7 @@
 """The errors that users see. Each message names its cause."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 from typing import Any
@@ -16,6 +17,15 @@ class FitError(InputError):
 
 class LimitError(InputError):
     """The job is past a stated limit of size."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Put the place, such as "Sample 2", before the message of an error in the input."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:

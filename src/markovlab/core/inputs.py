@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.data import Data, offsets
-from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.errors import InputError, listing, located, unknown
 
 # One series, a tidy table, or a list or mapping with one of those for each individual.
 DataLike: TypeAlias = (
@@ -85,10 +85,8 @@ def _is_series(item: Any) -> bool:
 
 
 def _individual(series: Any, columns: Sequence[str], name: Any) -> Data:
-    try:
+    with located(f"Individual {name}"):
         return as_data(series, columns)
-    except InputError as error:
-        raise InputError(f"Individual {name}: {error}") from None
 
 
 def _named(name: Any, part: Data) -> Data:

@@ -38,6 +38,10 @@ class Search:
     agreeing: int = 1
     notes: tuple[Note, ...] = ()  # about the other starts
 
+    def as_optimum(self) -> Optimum:
+        """A batch of one."""
+        return Optimum(np.array([self.theta]), np.array([self.loglik]), np.array([self.converged]))
+
 
 class Likelihood(ABC):
     """A model bound to the data of some individuals."""

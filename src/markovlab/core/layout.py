@@ -37,6 +37,8 @@ class Quantity(NamedTuple):
 class Layout(ABC):
     """Maps theta (batch, d), whose entries are free on the real line and of order one."""
 
+    states = 0  # how many are hidden
+
     @property
     @abstractmethod
     def coefficients(self) -> tuple[Coefficient, ...]:

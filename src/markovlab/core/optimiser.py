@@ -1,7 +1,7 @@
 """BFGS for many small problems at once.
 
-Every member of a batch has its own point, metric and step length, and leaves when it is done.
-So one call of the objective serves them all, and no member's path depends on another.
+Every member of a batch has its own point, inverse Hessian and step length, and leaves when it is
+done. So one call of the objective serves them all, and no member's path depends on another.
 """
 
 from __future__ import annotations
@@ -13,11 +13,11 @@ import numpy as np
 from numba import njit
 
 from markovlab.core.progress import check_interrupt
+from markovlab.core.thresholds import TOLERANCE
 
 # Takes points (k, d) and the k members they belong to. Returns values (k,) and gradients (k, d).
 Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
-TOLERANCE = 1e-9  # the rise that the quadratic model still predicts at convergence
 LONGEST_STEP = 2.0  # in any coordinate: a longer one can land on a plateau of the log-odds
 RUNAWAY = 3 * LONGEST_STEP
 RUNNING, CONVERGED, STALLED = 0, 1, 2
@@ -25,17 +25,17 @@ RUNNING, CONVERGED, STALLED = 0, 1, 2
 
 @dataclass
 class Optimum:
-    """The end of each member's climb. One that found a spike has the value -inf."""
+    """Each member's local maximum. A degenerate one has the value -inf."""
 
     theta: np.ndarray  # (batch, d)
     value: np.ndarray  # (batch,)
     converged: np.ndarray  # (batch,)
-    # Counts against a member when ends are ranked, and is no part of its value.
-    handicap: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    # Counts against a member when maxima are ranked, and is no part of its value.
+    penalty: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
     def __post_init__(self) -> None:
-        if len(self.handicap) == 0:
-            self.handicap = np.zeros(len(self.value))
+        if len(self.penalty) == 0:
+            self.penalty = np.zeros(len(self.value))
 
     @classmethod
     def join(cls, parts: Sequence[Optimum]) -> Optimum:
@@ -47,7 +47,7 @@ class Optimum:
     @property
     def merit(self) -> np.ndarray:
         """The value, with near ties going to the converged."""
-        return self.value + 1e-6 * self.converged - self.handicap
+        return self.value + 1e-6 * self.converged - self.penalty
 
     def best_of(self, starts: int) -> Optimum:
         """The best of each run of `starts` members."""
@@ -60,30 +60,30 @@ class Optimum:
         self.put(members[better], other[better])
 
     def put(self, members: np.ndarray, other: Optimum) -> None:
-        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
-            mine[members] = theirs
+        for column, new in zip(vars(self).values(), vars(other).values(), strict=True):
+            column[members] = new
 
 
 def maximise(
     objective: Objective,
     start: np.ndarray,
-    metric: np.ndarray,
+    inverse_hessian: np.ndarray,
     *,
-    spikes: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+    degenerate: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     tolerance: float = TOLERANCE,
     steps: int | None = None,
 ) -> Optimum:
-    """Climb from each row of `start`.
+    """The local maximum above each row of `start`.
 
-    `metric` approximates the inverse of minus the Hessian: (d, d) for all, or (batch, d, d).
-    `spikes`, called like the objective, says which points are degenerate; a climb ends there.
+    `inverse_hessian`, of minus the objective, is a first guess: (d, d) for all, or (batch, d, d).
+    `degenerate`, called like the objective, marks the points at which a member gives up.
     """
     x = np.array(start, dtype=float, order="C")
     batch, size = x.shape
-    metric = np.array(np.broadcast_to(metric, (batch, size, size)), dtype=float, order="C")
+    inverse = np.array(np.broadcast_to(inverse_hessian, (batch, size, size)), float, order="C")
     value, gradient = np.full(batch, -np.inf), np.zeros_like(x)
     step, status = np.zeros_like(x), np.zeros(batch, dtype=np.int8)
-    first, restarted_at = np.diagonal(metric, axis1=1, axis2=2).copy(), value.copy()
+    first, restarted_at = np.diagonal(inverse, axis1=1, axis2=2).copy(), value.copy()
     members, trial = np.arange(batch), x.copy()
     for iteration in range(steps or 300 + 30 * size):
         if len(members) == 0:
@@ -93,13 +93,13 @@ def maximise(
             found, slope = objective(trial, members)
         members, trial = _advance(
             members, np.ascontiguousarray(found), np.ascontiguousarray(slope),
-            x, value, gradient, metric, step, status, first, restarted_at, tolerance,
+            x, value, gradient, inverse, step, status, first, restarted_at, tolerance,
         )  # fmt: skip
-        if spikes and iteration % 4 == 3:
-            sound = ~spikes(x[members], members)
+        if degenerate and iteration % 4 == 3:
+            sound = ~degenerate(x[members], members)
             members, trial = members[sound], trial[sound]
-    if spikes:
-        value[spikes(x, np.arange(batch))] = -np.inf
+    if degenerate:
+        value[degenerate(x, np.arange(batch))] = -np.inf
     return Optimum(x, value, (status == CONVERGED) & (value > -np.inf))
 
 
@@ -111,14 +111,17 @@ def _advance(
     x: np.ndarray,
     value: np.ndarray,
     gradient: np.ndarray,
-    metric: np.ndarray,
+    inverse: np.ndarray,
     step: np.ndarray,
     status: np.ndarray,
     first: np.ndarray,
     restarted_at: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Accept or shorten each member's step. Returns who goes on, and their next trial points."""
+    """Accept or shorten each member's step. Returns who goes on, and their next trial points.
+
+    `inverse` is the inverse Hessian, and `first` the diagonal that it began with.
+    """
     size = x.shape[1]
     running, trial = np.empty_like(members), np.empty_like(slope)
     change, image = np.empty(size), np.empty(size)
@@ -130,38 +133,38 @@ def _advance(
             check += slope[k, i]
         rise = found[k] - value[b] if np.isfinite(check) else -np.inf
         small = max(tolerance, 1e-14 * abs(found[k]))  # rounding hides less in a long series
-        if rise >= 1e-4 * promised:
+        if rise >= 1e-4 * promised:  # the Armijo condition
             for i in range(size):
                 x[b, i] += step[b, i]
                 change[i] = gradient[b, i] - slope[k, i]
                 gradient[b, i] = slope[k, i]
             if value[b] > -np.inf:
-                _update(metric, step, b, change, image)
+                _update(inverse, step, b, change, image)
             value[b] = found[k]
-            predicted = _aim(metric, gradient, step, b)
-            # A metric that is too small predicts too little, so the last rise must be slight too.
+            predicted = _newton_step(inverse, gradient, step, b)
+            # Too small an inverse Hessian predicts too little, so the last rise must be slight too.
             if predicted < small and (rise < 1e3 * small or predicted < 1e-3 * small):
                 status[b] = CONVERGED
         elif value[b] == -np.inf:
             status[b] = STALLED
         elif not promised > 1e-2 * max(tolerance, 1e-14 * abs(value[b])):
             noise = max(1e-5, 1e-12 * abs(value[b]))
-            status[b] = CONVERGED if _aim(metric, gradient, step, b) < noise else STALLED
+            status[b] = CONVERGED if _newton_step(inverse, gradient, step, b) < noise else STALLED
         else:
-            # Go to the top of the parabola through what is known of this line.
+            # Backtrack to the top of the parabola through what is known of this line.
             shrink = min(0.5, max(0.1, 0.5 * promised / (promised - rise)))
             for i in range(size):
                 step[b, i] *= shrink
         if status[b] != RUNNING and value[b] > restarted_at[b] + 100 * tolerance:
-            # The metric can collapse in a direction that still rises. The first one would see it.
+            # Restart if the inverse Hessian has collapsed in a direction that still rises.
             steepness = 0.0
             for i in range(size):
                 steepness += first[b, i] * gradient[b, i] ** 2
             if steepness > 100 * max(tolerance, 1e-14 * abs(value[b])):
                 for i in range(size):
                     for j in range(size):
-                        metric[b, i, j] = first[b, i] if i == j else 0.0
-                _aim(metric, gradient, step, b)
+                        inverse[b, i, j] = first[b, i] if i == j else 0.0
+                _newton_step(inverse, gradient, step, b)
                 status[b], restarted_at[b] = RUNNING, value[b]
         if status[b] == RUNNING:
             running[count] = b
@@ -173,33 +176,33 @@ def _advance(
 
 @njit(error_model="numpy", forceinline=True)
 def _update(
-    metric: np.ndarray, step: np.ndarray, b: int, change: np.ndarray, image: np.ndarray
+    inverse: np.ndarray, step: np.ndarray, b: int, change: np.ndarray, image: np.ndarray
 ) -> None:
-    """The BFGS update of member b's metric, given the fall in the gradient along its step."""
+    """The BFGS update of member b's inverse Hessian, given the fall in the gradient."""
     size = len(change)
-    curvature, spread = 0.0, 0.0
+    curvature, quadratic = 0.0, 0.0
     for i in range(size):
         total = 0.0
         for j in range(size):
-            total += metric[b, i, j] * change[j]
+            total += inverse[b, i, j] * change[j]
         image[i] = total
         curvature += step[b, i] * change[i]
-        spread += total * change[i]
-    if not curvature > 1e-10 * spread or not curvature > 1e-300:
+        quadratic += total * change[i]
+    if not curvature > 1e-10 * quadratic or not curvature > 1e-300:
         # The surface bends upward here, so stride further.
         for i in range(size):
             for j in range(size):
-                metric[b, i, j] *= 2.0
+                inverse[b, i, j] *= 2.0
         return
-    weight = 1.0 + spread / curvature
+    weight = 1.0 + quadratic / curvature
     for i in range(size):
         along, across = step[b, i] / curvature, image[i] / curvature
         for j in range(size):
-            metric[b, i, j] += along * (weight * step[b, j] - image[j]) - across * step[b, j]
+            inverse[b, i, j] += along * (weight * step[b, j] - image[j]) - across * step[b, j]
 
 
 @njit(error_model="numpy", forceinline=True)
-def _aim(metric: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> float:
+def _newton_step(inverse: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> float:
     """Set member b's next step, and return the rise that the full step would give."""
     size = step.shape[1]
     predicted = longest = 0.0
@@ -208,7 +211,7 @@ def _aim(metric: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> 
         for i in range(size):
             total = 0.0
             for j in range(size):
-                total += metric[b, i, j] * gradient[b, j]
+                total += inverse[b, i, j] * gradient[b, j]
             step[b, i] = total
             predicted += 0.5 * total * gradient[b, i]
             longest = max(longest, abs(total))
@@ -220,9 +223,9 @@ def _aim(metric: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> 
             if abs(step[b, i]) > RUNAWAY:
                 factor = np.sqrt(RUNAWAY / abs(step[b, i]))
                 for j in range(size):
-                    metric[b, i, j] *= factor
-                    metric[b, j, i] *= factor
-    # Rounding can cost a nearly singular metric its sign; the step must still go uphill.
+                    inverse[b, i, j] *= factor
+                    inverse[b, j, i] *= factor
+    # Rounding can cost a nearly singular matrix its sign; the step must still go uphill.
     scale = LONGEST_STEP / longest if predicted >= 0 else -LONGEST_STEP / longest
     for i in range(size):
         step[b, i] *= scale

@@ -13,10 +13,14 @@ TOLERANCE = 1e-9
 RESAMPLE_TOLERANCE = 1e-7
 # Two starts agree when their log-likelihoods are this close: no test could tell them apart.
 SAME_OPTIMUM = 1e-3
-# The same between the rough maximisations of a resample, which stop at 1e-3.
+# A resample's starts mostly find the same maximum, so they stop at this many times the tolerance...
+ROUGH = 1e4
+# ...and agree when they are this close.
 SAME_ROUGH_OPTIMUM = 0.03
 # A resample gets the reserve of starts if a smaller share of its first ones agree.
 RESAMPLE_AGREEMENT = 0.7
+# The reserve holds this many times the first starts: few resamples need it, so it can be large.
+RESERVE = 4
 # Rounds of starts end when this share agrees, by the number of rounds that found nothing better.
 # The more rounds in vain, the less agreement is asked for.
 AGREEMENT_BY_IDLE_ROUNDS = (0.6, 0.25, 0.25, 0.0)

@@ -1,5 +1,7 @@
 """How far each unit of replication moves an estimate: its score, and the one-step jackknife."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
@@ -31,12 +33,12 @@ def unit_scores(
     return likelihood.evaluate(np.tile(theta, (len(indices), 1)), indices)[1], counts / counts.sum()
 
 
-def influence(scores: np.ndarray, share: np.ndarray, gain: np.ndarray) -> np.ndarray:
+def influence(scores: np.ndarray, share: np.ndarray, *gain: np.ndarray) -> np.ndarray:
     """(units, q): the one-step change in q quantities when each unit is left out.
 
-    `gain` (d, q) is the inverse information times the quantities' gradients.
+    `gain` (d, q) is the inverse information times the quantities' gradients, or its factors.
     """
-    centred = (scores - share[:, None] * scores.sum(axis=0)) @ gain
+    centred = reduce(np.matmul, gain, scores - share[:, None] * scores.sum(axis=0))
     return centred / np.maximum(1 - share, 1e-12)[:, None]
 
 

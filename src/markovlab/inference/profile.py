@@ -7,22 +7,22 @@ all the quantities form one batch.
 
 import numpy as np
 
-from markovlab.core.derivatives import jacobian, positive
-from markovlab.core.likelihood import Likelihood
+from markovlab.core.derivatives import jacobian, positive_definite
+from markovlab.core.interfaces import Likelihood
+from markovlab.core.layout import Layout
 from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.thresholds import BOUNDARY_LOG_ODDS
 
 STIFFNESS = 20.0  # of the pull, relative to the curvature of the profile
 ROUNDS = 24
-STEPS = 80  # of each climb; the next round goes on from where it stopped
-EDGE = 18.0  # log-odds that count as the boundary itself
+STEPS = 80  # of each maximisation; the next round goes on from where it stopped
 ENDLESS = 15.0  # standard errors, or log-odds: a profile still high this far out never falls
-SHORT = 20_000  # observations, up to which each climb also starts from off the boundary
+SHORT = 20_000  # observations, up to which each maximisation also starts from off the boundary
 
 
-def linked_quantities(likelihood: Likelihood, theta: np.ndarray) -> np.ndarray:
+def linked_quantities(layout: Layout, theta: np.ndarray) -> np.ndarray:
     """(batch, q): every reported quantity, on the scale of its link."""
-    pairs = likelihood.quantities(theta).values()
-    return np.stack([link.forward(values) for values, link in pairs], axis=1)
+    return np.stack([q.link.forward(q.values) for q in layout.quantities(theta).values()], axis=1)
 
 
 def profile_limits(
@@ -30,29 +30,29 @@ def profile_limits(
     theta: np.ndarray,
     individuals: np.ndarray,
     column: np.ndarray,
-    unit: np.ndarray,
+    step: np.ndarray,
     quantile: float,
 ) -> np.ndarray:
     """Where twice the fall in the profile is quantile**2, on the linked scale, for each pair of a
-    quantity's `column` and a `unit`: a rough standard error, with the sign of the way to go."""
-    count, units = len(column), individuals[None]
-    top = likelihood.evaluate(theta[None], units)[0][0]
+    quantity's `column` and a `step`: a rough standard error, with the sign of the way to go."""
+    layout, count, indices = likelihood.layout, len(column), individuals[None]
+    top = likelihood.evaluate(theta[None], indices)[0][0]
     # Far out on a boundary a probability has no slope left to pull on.
-    inside = likelihood.inside(theta[None])
-    origin = inside + np.clip(theta - inside, 5 - EDGE, EDGE - 5)
-    centre = linked_quantities(likelihood, origin)[0, column]
+    inside = layout.interior(theta[None])
+    origin = inside + np.clip(theta - inside, 5 - BOUNDARY_LOG_ODDS, BOUNDARY_LOG_ODDS - 5)
+    centre = linked_quantities(layout, origin)[0, column]
     # From a boundary, the way to the other end is longer by the distance to the middle.
-    endless_at = ENDLESS + np.clip(-centre * np.sign(unit), 0, EDGE)
-    information = positive(likelihood.information(origin, units)[0], 0.25)
+    endless_at = ENDLESS + np.clip(-centre * np.sign(step), 0, BOUNDARY_LOG_ODDS)
+    information = positive_definite(likelihood.information(origin, indices)[0], 0.25)
 
     def distance(points: np.ndarray, limits: np.ndarray) -> np.ndarray:
         limits = np.repeat(limits, len(points) // len(limits))
-        values = linked_quantities(likelihood, points)[np.arange(len(points)), column[limits]]
-        return ((values - centre[limits]) / unit[limits])[:, None]
+        values = linked_quantities(layout, points)[np.arange(len(points)), column[limits]]
+        return ((values - centre[limits]) / step[limits])[:, None]
 
     def pull(start: np.ndarray, limits: np.ndarray) -> Optimum:
         def objective(points: np.ndarray, k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            value, gradient = likelihood.evaluate(points, units.repeat(len(k), axis=0))
+            value, gradient = likelihood.evaluate(points, indices.repeat(len(k), axis=0))
             miss = distance(points, limits[k]) - target[limits[k], None]
             slope = jacobian(lambda shifted: distance(shifted, limits[k]), points)[:, 0]
             return value - STIFFNESS / 2 * miss[:, 0] ** 2, gradient - STIFFNESS * miss * slope
@@ -62,7 +62,7 @@ def profile_limits(
             objective,
             start,
             np.linalg.inv(information + STIFFNESS * slope * slope.swapaxes(1, 2)),
-            spikes=lambda points, _: likelihood.spikes(points, units),
+            degenerate=lambda points, _: likelihood.fitter.degenerate(points, indices),
             tolerance=1e-6,
             steps=STEPS,
         )
@@ -71,11 +71,11 @@ def profile_limits(
     inner, outer = np.zeros((count, 2)), np.full((count, 2), np.inf)
     points, limit = origin.repeat(count, axis=0), np.full(count, np.inf)
     active, target = np.arange(count), np.full(count, quantile)
-    twice = 2 if likelihood.count(individuals) <= SHORT else 1
+    tries = 2 if likelihood.count(individuals) <= SHORT else 1
     for lap in range(ROUNDS):
-        starts = np.stack([points[active], likelihood.inside(points[active])][:twice], axis=1)
-        ends = pull(starts.reshape(-1, len(theta)), active.repeat(twice)).best_of(twice)
-        value = likelihood.evaluate(ends.theta, units.repeat(len(active), axis=0))[0]
+        starts = np.stack([points[active], layout.interior(points[active])][:tries], axis=1)
+        ends = pull(starts.reshape(-1, len(theta)), active.repeat(tries)).best_of(tries)
+        value = likelihood.evaluate(ends.theta, indices.repeat(len(active), axis=0))[0]
         root = np.sqrt(2 * np.maximum(top - np.where(np.isfinite(ends.value), value, top), 0))
         within = root < quantile
         reached = np.column_stack([target[active], root])
@@ -90,7 +90,7 @@ def profile_limits(
             break
         aim = _next_target(inner[active], outer[active], quantile, halve=lap % 3 == 2)
         target[active] = np.minimum(aim, endless_at[active])
-    return centre + unit * np.where(limit > endless_at - 1, np.inf, limit)
+    return centre + step * np.where(limit > endless_at - 1, np.inf, limit)
 
 
 def _next_target(inner: np.ndarray, outer: np.ndarray, quantile: float, halve: bool) -> np.ndarray:

@@ -68,7 +68,7 @@ class FitResult(Result, Generic[L]):
 
     @abstractmethod
     def state_table(self) -> pd.DataFrame:
-        """A row for each input row, with its index: `id` and `state`, a chain's being its symbol."""
+        """A row for each input row, with its index: `id` and `state` (a chain's symbol)."""
 
     @abstractmethod
     def time_budget(self) -> pd.DataFrame:

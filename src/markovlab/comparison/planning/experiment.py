@@ -4,57 +4,60 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from markovlab.comparison.compare import models_for
-from markovlab.comparison.samples import Samples
-from markovlab.core.derivatives import positive
-from markovlab.core.errors import InputError, LimitError, require_count, unknown
-from markovlab.core.likelihood import Likelihood, Model
+from markovlab.comparison.samples import Samples, models_for
+from markovlab.core.data import Data
+from markovlab.core.derivatives import positive_definite
+from markovlab.core.errors import InputError, LimitError, located, require_count
+from markovlab.core.interfaces import Law, Likelihood
 from markovlab.core.links import NON_NEGATIVE
+from markovlab.inference.influence import unit_scores
+from markovlab.inference.result import FitResult, Model
+
+# The sd between individuals: of every parameter, or by name. None takes it from a pilot.
+Spread: TypeAlias = float | Mapping[str, float] | None
 
 MOST_ROWS = 10**8  # in one replicate
-BATCH_ROWS = 2**20
+SIMULATED_ROWS = 2**20  # in one batch
 
 
 @dataclass(frozen=True)
 class Population:
     """Individuals whose working parameters are `theta + scatter @ standard normals`."""
 
-    law: Any
+    law: Law
     template: Likelihood
     theta: np.ndarray
     scatter: np.ndarray | None  # (d,) for independent parameters, or (d, d)
 
     @classmethod
-    def of(cls, truth: Any, n: int, spread: Any) -> Population:
-        law = getattr(truth, "estimate", truth)
+    def of(cls, truth: Law | FitResult, n: int, spread: Spread) -> Population:
+        law: Any = getattr(truth, "estimate", truth)
         if not hasattr(law, "template"):
             raise InputError(
                 f"A truth must be a fit or come from model.at(...), not {type(truth).__name__}."
             )
         template = law.template(n)
-        theta = template.working(law)
-        if spread is None and law is not truth and not hasattr(truth, "individuals"):
-            raise InputError(
-                "A saved fit does not hold the data that show how its individuals vary. Fit the "
-                "pilot again, or give `spread` (0 for none)."
-            )
-        if spread is None and len(getattr(truth, "individuals", ())) > 2:
-            return cls(law, template, theta, template.variation(theta)[:, None] * _scatter(truth))
-        sd = np.zeros(template.size)
-        for name, value in (
-            spread if isinstance(spread, Mapping) else {"all": spread or 0}
-        ).items():
-            groups = {"all": slice(None)} if name == "all" else template.groups()
-            if name not in groups:
-                raise unknown("parameter in `spread`", name, groups)
-            sd[groups[name]] = NON_NEGATIVE.require("spread", value)
-        return cls(law, template, theta, sd * template.variation(theta) if sd.any() else None)
+        layout, theta = template.layout, template.layout.pack(law)
+        if spread is None and law is not truth:
+            if not isinstance(truth, FitResult):
+                raise InputError(
+                    "A saved fit does not hold the data that show how its individuals vary. Fit "
+                    "the pilot again, or give `spread` (0 for none)."
+                )
+            if len(truth.individuals) > 2:
+                return cls(law, template, theta, layout.scale(theta)[:, None] * _scatter(truth))
+        sd = np.zeros(len(theta))
+        named = spread if isinstance(spread, Mapping) else {"all": spread or 0}
+        for name, value in named.items():
+            with located("In `spread`"):
+                sd[layout.select(name)] = NON_NEGATIVE.require("spread", value)
+        return cls(law, template, theta, sd * layout.scale(theta) if sd.any() else None)
 
-    def draw(self, count: int, rng: np.random.Generator) -> Any:
+    def draw(self, count: int, rng: np.random.Generator) -> Data:
         theta = np.tile(self.theta, (count, 1))
         if self.scatter is not None:
             noise = rng.standard_normal(theta.shape)
@@ -62,22 +65,21 @@ class Population:
         return self.template.simulate(theta, np.zeros(count, dtype=np.int64), rng)
 
 
-def _scatter(fit: Any) -> np.ndarray:
+def _scatter(fit: FitResult) -> np.ndarray:
     """How a pilot's individuals vary, beyond what estimating each from its own data explains."""
     likelihood, theta, individuals = fit.likelihood, fit.theta, fit.individuals
-    if likelihood.size > 500:
+    if len(theta) > 500:
         raise LimitError("Variation can be estimated for at most 500 parameters; give `spread`.")
     individuals = individuals[likelihood.observed[individuals] > 0]
-    share = likelihood.observed[individuals] / likelihood.count(individuals)
-    values, vectors = np.linalg.eigh(
-        positive(likelihood.information(theta[None], individuals[None])[0], 0.1)
-    )
+    information = likelihood.information(theta[None], individuals[None])[0]
+    values, vectors = np.linalg.eigh(positive_definite(information, 0.1))
     root = vectors / np.sqrt(values)
-    scores = likelihood.evaluate(np.tile(theta, (len(share), 1)), individuals[:, None])[1] @ root
+    scores, share = unit_scores(likelihood, theta, individuals[:, None])
+    scores = scores @ root
     # In these coordinates an individual's score has variance share + share**2 * (variation).
     excess = (scores / share[:, None]).T @ scores - (len(share) - 1) * np.eye(len(theta))
     values, vectors = np.linalg.eigh(excess / (1 - (share**2).sum()))
-    return root @ (vectors * np.sqrt(values.clip(0))) / likelihood.variation(theta)[:, None]
+    return root @ (vectors * np.sqrt(values.clip(0))) / likelihood.layout.scale(theta)[:, None]
 
 
 @dataclass(frozen=True)
@@ -91,10 +93,10 @@ class Experiment:
     def plan(
         cls,
         model: Model | Sequence[Model],
-        truths: Sequence[Any],
-        n: Any,
-        individuals: Any,
-        spread: Any,
+        truths: Sequence[Law | FitResult],
+        n: int | Sequence[int],
+        individuals: int | Sequence[int],
+        spread: Spread | Sequence[Spread],
     ) -> Experiment:
         models = models_for(model, len(truths))
         lengths, sizes = (
@@ -108,8 +110,9 @@ class Experiment:
 
     @property
     def batch_size(self) -> int:
-        parameters = sum(p.template.size for p in self.populations) * max(self.individuals)
-        return max(1, BATCH_ROWS // max(int(np.dot(self.lengths, self.individuals)), parameters))
+        parameters = sum(len(p.theta) for p in self.populations) * max(self.individuals)
+        rows = int(np.dot(self.lengths, self.individuals))
+        return max(1, SIMULATED_ROWS // max(rows, parameters))
 
     def draw(self, replicates: int, rng: np.random.Generator) -> Samples:
         pairs = zip(self.populations, self.individuals, strict=True)
@@ -119,9 +122,7 @@ class Experiment:
     def truth(self, samples: Samples) -> np.ndarray:
         """(1, total d): the true values as a joint theta of these samples."""
         pairs = zip(samples.likelihoods, self.populations, strict=True)
-        return samples.match(
-            np.hstack([k.working(population.law) for k, population in pairs])[None]
-        )
+        return samples.match(np.hstack([lik.layout.pack(p.law) for lik, p in pairs])[None])
 
 
 def _for_each(name: str, value: Any, count: int) -> list[Any]:

@@ -4,32 +4,47 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from markovlab.comparison.calibration import TIE, calibrate
-from markovlab.comparison.design import Design
-from markovlab.comparison.hypotheses import hypothesis_for
-from markovlab.comparison.planning.experiment import Experiment
+from markovlab.comparison.allocation import Allocation
+from markovlab.comparison.calibration.base import Case
+from markovlab.comparison.calibration.choice import calibrate
+from markovlab.comparison.hypotheses import Equal, hypothesis_for
+from markovlab.comparison.planning.experiment import Experiment, Spread
 from markovlab.comparison.planning.size import binomial_interval
-from markovlab.comparison.statistic import Effort, Ratio, likelihood_ratio
-from markovlab.core.display import Displayed
+from markovlab.comparison.statistic import Starts, likelihood_ratio
+from markovlab.core.display import Result
 from markovlab.core.errors import InputError, require_count
-from markovlab.core.likelihood import Model
+from markovlab.core.interfaces import ClosedForm, Law
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
+from markovlab.inference.resampling import resampled_pvalue
+from markovlab.inference.result import FitResult, Model
 
 SIZES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
 RESAMPLES = 4  # for each replicate; those of all the replicates together are the null sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Power(Displayed):
-    curve: pd.DataFrame  # individuals (per sample), power, lower, upper (95%), failed
-    needed: int | None  # individuals per sample for the target; None if the curve falls short
+class Power(Result):
+    """A simulated power curve.
+
+    Attributes
+    ----------
+    curve
+        For each number of `individuals` in a sample: the `power`, its 95% Monte Carlo limits
+        `lower` and `upper`, and the replicates that `failed`.
+    needed
+        The individuals in each sample for the `target` power; None if the curve falls short.
+    """
+
+    kind, stored = "power", ("needed", "target", "level", "n", "curve")
+
+    curve: pd.DataFrame
+    needed: int | None
     target: float
     level: float
     n: tuple[int, ...]
@@ -46,20 +61,39 @@ class Power(Displayed):
 
 def power(
     model: Model | Sequence[Model],
-    *truths: Any,
+    *truths: Law | FitResult,
     n: int | Sequence[int],
     individuals: int | Sequence[int] | None = None,
-    equal: Any = "all",
-    spread: Any = None,
+    equal: Equal = "all",
+    spread: Spread | Sequence[Spread] = None,
     level: float = 0.05,
     target: float = 0.8,
     replicates: int = 400,
     rng: Seed = 0,
 ) -> Power:
-    """The power of `compare` for each number of individuals per sample, with series of length n.
+    """The power of `compare` for each number of individuals in a sample, by simulation.
 
-    `truths` are laws from `model.at`, or pilot fits. `spread` is as in `simulate_test`: pilots
-    with several individuals bring their own. By default the numbers rise until the power is high.
+    Parameters
+    ----------
+    model, *truths, n, equal, spread, replicates, rng
+        As in `simulate_test`. Pilot fits to three or more individuals bring their own spread.
+    individuals
+        The numbers to try. By default they rise until the power is high.
+    level, target
+        The level of the test, and the power that is wanted.
+
+    Returns
+    -------
+    Power
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> model = ml.HMM(1, ml.Normal(sd=1.0))
+    >>> laws = model.at(mean=0), model.at(mean=2)
+    >>> plan = ml.power(model, *laws, n=20, individuals=[2, 8], replicates=50)
+    >>> plan.curve["power"].tolist()
+    [0.0, 1.0]
     """
     if not (0 < level < 1 and 0 < target < 1):
         raise InputError(
@@ -75,63 +109,50 @@ def power(
         pvalues = pooled_pvalues(experiment, equal, replicates, draw_seed(stream(seed, size)))
         usable, rejected = int((~np.isnan(pvalues)).sum()), int((pvalues <= level).sum())
         lower, upper = binomial_interval(rejected, usable)
-        rows.append(
-            (size, rejected / max(usable, 1), float(lower), float(upper), replicates - usable)
-        )
-        if individuals is None and lower > target and rows[-1][1] > (1 + target) / 2:
+        rate = rejected / max(usable, 1)
+        rows.append((size, rate, float(lower), float(upper), replicates - usable))
+        if individuals is None and lower > target and rate > (1 + target) / 2:
             break
     curve = pd.DataFrame(rows, columns=["individuals", "power", "lower", "upper", "failed"])
     return Power(curve, _needed(curve, target), target, level, tuple(experiment.lengths))
 
 
-def pooled_pvalues(experiment: Experiment, equal: Any, replicates: int, seed: int) -> np.ndarray:
+def pooled_pvalues(experiment: Experiment, equal: Equal, replicates: int, seed: int) -> np.ndarray:
     """Resampling each replicate in full would take hours. A few resamples of each, pooled, give
     the same critical value on average (the warp-speed method of Giacomini, Politis and White)."""
-    design = Design.plain(experiment.individuals)
+    allocation = Allocation.plain(experiment.individuals)
 
     def run(members: range) -> np.ndarray:
         """(1 + RESAMPLES, members): statistics and their resamples; or p-values, in one row."""
         rng = stream(seed, members.start)
         samples = experiment.draw(len(members), rng)
         hypothesis = hypothesis_for(samples, equal)
-        effort = Effort.around(samples, experiment.truth(samples), rng, first=0)
-        ratio = likelihood_ratio(samples, hypothesis, effort)
-        if samples.likelihoods[0].closed_form or (design.several and not hypothesis.total):
+        starts = Starts.around(samples, experiment.truth(samples), rng, first=0)
+        ratio = likelihood_ratio(samples, hypothesis, starts)
+        closed = isinstance(samples.likelihoods[0], ClosedForm)
+        if closed or (allocation.several and not hypothesis.total):  # resamples that need no refit
             pvalues = np.full((1, len(members)), np.nan)
-            for b in np.flatnonzero(~np.isnan(ratio.statistic)):
-                one = np.array([b])
-                mine = Ratio(
-                    [fit[one] for fit in ratio.free],
-                    ratio.restricted[one],
-                    ratio.repaired[one],
-                    ratio.tolerance,
-                )
-                how = "individuals" if design.several else "bootstrap"
-                found = calibrate(
-                    samples.take(one), hypothesis, mine, design, np.nan, how, 199, draw_seed(rng)
-                )
-                pvalues[0, b] = found.pvalue
+            method = "individuals" if allocation.several else "bootstrap"
+            for one in np.argwhere(~np.isnan(ratio.statistic)):
+                case = Case(samples.take(one), hypothesis, ratio[one], allocation)
+                pvalues[0, one] = calibrate(case, method, 199, draw_seed(rng)).pvalue
             return pvalues
-        theta = np.where(np.isnan(ratio.statistic)[:, None], effort.seed, ratio.restricted.theta)
-        effort, rows = replace(effort, seed=samples.inside(theta)), [ratio.statistic]
+        theta = np.where(np.isnan(ratio.statistic)[:, None], starts.centre, ratio.restricted.theta)
+        starts, rows = replace(starts, centre=samples.interior(theta)), [ratio.statistic]
         for _ in range(RESAMPLES):
-            if design.several:
-                again = samples.regroup(design.random_orders(len(members), rng))
+            if allocation.several:
+                again = samples.regroup(allocation.random_orders(len(members), rng))
             else:
                 again = samples.simulate(theta, rng)
-            rows.append(likelihood_ratio(again, hypothesis, effort).statistic)
+            rows.append(likelihood_ratio(again, hypothesis, starts).statistic)
         return np.array(rows)
 
-    found, *resamples = np.hstack(
-        map_batches(run, replicates, experiment.batch_size // 4 + 1, "power")
-    )
+    size = experiment.batch_size // 4 + 1
+    found, *resamples = np.hstack(map_batches(run, replicates, size, "power"))
     if not resamples:
         return found
-    null = np.concatenate(resamples)
-    null = np.sort(null[~np.isnan(null)])
-    beyond = len(null) - np.searchsorted(null, found - TIE)
-    least = design.least_pvalue() if design.several else 0.0
-    return np.where(np.isnan(found), np.nan, np.maximum((beyond + 1) / (len(null) + 1), least))
+    least = allocation.least_pvalue() if allocation.several else 0.0
+    return np.maximum(resampled_pvalue(found, np.concatenate(resamples))[0], least)
 
 
 def _needed(curve: pd.DataFrame, target: float) -> int | None:

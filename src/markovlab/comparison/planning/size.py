@@ -10,24 +10,27 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from markovlab.comparison.calibration import calibrate, check_settings
-from markovlab.comparison.design import Design
-from markovlab.comparison.hypotheses import Hypothesis, hypothesis_for
+from markovlab.comparison.allocation import Allocation
+from markovlab.comparison.calibration.base import Case
+from markovlab.comparison.calibration.chi_square import asymptotic
+from markovlab.comparison.calibration.choice import calibrate, require_calibration
+from markovlab.comparison.hypotheses import Equal, Hypothesis, hypothesis_for
 from markovlab.comparison.observed import observe
-from markovlab.comparison.planning.experiment import Experiment
+from markovlab.comparison.planning.experiment import Experiment, Spread
 from markovlab.comparison.samples import Samples
-from markovlab.comparison.statistic import Effort, Ratio, asymptotic, likelihood_ratio
+from markovlab.comparison.statistic import Ratio, Starts, likelihood_ratio
 from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError, LimitError, require_count, unknown
-from markovlab.core.likelihood import Model
+from markovlab.core.interfaces import Law
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
+from markovlab.inference.result import FitResult, Model
 
 MOST_REPLICATES = 10**8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Displayed):
+class SimulatedTests(Displayed):
     """A replicate that failed is NaN in the three arrays, and is counted; none is dropped."""
 
     statistics: np.ndarray
@@ -69,57 +72,76 @@ def binomial_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarr
 
 def simulate_test(
     model: Model | Sequence[Model],
-    *truths: Any,
+    *truths: Law | FitResult,
     n: int | Sequence[int],
-    equal: Any = "all",
+    equal: Equal = "all",
     replicates: int = 1000,
     calibration: str = "chi2",
     individuals: int | Sequence[int] = 1,
-    spread: Any = None,
+    spread: Spread | Sequence[Spread] = None,
     draws: int = 199,
     start: str = "truth",
     rng: Seed = 0,
-) -> Study:
+) -> SimulatedTests:
     """Simulate a sample from each of `truths`, test them, and repeat.
 
-    n, individuals  the length of each series and the series in a sample: one value, or one each.
-    spread          the sd between individuals of logs and log-odds, and of means in units of their
-                    state's sd: a number, or a mapping such as {"transitions": 0.5}. By default
-                    none, or for a fit to several individuals, what they show.
-    start           "truth" climbs from the true values, as in the paper; "search" adds a search.
-    calibration     with any but "chi2", each replicate is fitted and tested just as by `compare`.
+    Parameters
+    ----------
+    model, equal, draws, rng
+        As in `compare`.
+    *truths
+        For each sample, a law from `model.at`, or a fit.
+    n, individuals
+        The length of each series, and the series in a sample: one value, or one for each sample.
+    replicates
+        The number of simulated experiments.
+    calibration
+        With any but "chi2", each replicate is fitted and tested just as by `compare`.
+    spread
+        The sd between individuals of logs and log-odds, and of means in units of their state's
+        sd: a number, or a mapping such as {"transitions": 0.5}. By default none, or for a fit to
+        several individuals, what they show.
+    start
+        "truth" maximises from the true values, as in the paper; "search" adds a search.
+
+    Returns
+    -------
+    SimulatedTests
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> model = ml.HMM(1, ml.Normal(sd=1.0))
+    >>> tests = ml.simulate_test(model, model.at(mean=0), model.at(mean=2), n=30, replicates=50)
+    >>> tests.df, tests.rejection_rate(0.05)
+    (1, 1.0)
     """
-    check_settings(calibration, draws)
     if start not in ("truth", "search"):
         raise unknown("start", start, ("truth", "search"))
     if require_count("number of replicates", replicates) > MOST_REPLICATES:
         raise LimitError(f"The limit is {MOST_REPLICATES:,} replicates, not {replicates:,}.")
     experiment, seed = Experiment.plan(model, truths, n, individuals, spread), draw_seed(rng)
-    design = Design.plain(experiment.individuals)
-    if calibration == "individuals" and not design.several:
-        raise InputError("calibration='individuals' needs several individuals in a sample.")
-
+    allocation = Allocation.plain(experiment.individuals)
+    require_calibration(calibration, draws, allocation)
     errors: list[InputError] = []
 
     def together(members: range) -> np.ndarray:
         generator = stream(seed, "replicates", members.start)
         samples = experiment.draw(len(members), generator)
         hypothesis = hypothesis_for(samples, equal)
-        effort = Effort.around(
-            samples, experiment.truth(samples), generator, None if start == "search" else 0
-        )
-        return _outcomes(samples, hypothesis, likelihood_ratio(samples, hypothesis, effort))
+        first = None if start == "search" else 0
+        starts = Starts.around(samples, experiment.truth(samples), generator, first)
+        return _outcomes(samples, hypothesis, likelihood_ratio(samples, hypothesis, starts))
 
     def alone(members: range) -> np.ndarray:
         generator = stream(seed, "replicate", members.start)
         samples, own = experiment.draw(1, generator), draw_seed(generator)
         try:
             hypothesis = hypothesis_for(samples, equal)
-            ratio = observe(samples, hypothesis, [""] * len(samples), own).ratio
+            ratio = observe(samples, hypothesis, [""] * len(samples), own)[0]
             row = _outcomes(samples, hypothesis, ratio)
-            row[1] = calibrate(
-                samples, hypothesis, ratio, design, row[2, 0], calibration, draws, own
-            ).pvalue
+            case = Case(samples, hypothesis, ratio, allocation, row[2, 0])
+            row[1] = calibrate(case, calibration, draws, own).pvalue
         except InputError as error:  # these data happen to be constant, or to have no maximum
             errors.append(error)
             return np.full((6, 1), np.nan)
@@ -131,7 +153,7 @@ def simulate_test(
     )
     if len(errors) == replicates:  # no chance event, then, but a fault in the settings
         raise errors[0]
-    return Study(
+    return SimulatedTests(
         statistics,
         pvalues,
         chi2_pvalues,

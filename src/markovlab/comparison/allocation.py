@@ -1,11 +1,11 @@
-"""The design of an experiment: which individuals could have been in one another's samples."""
+"""How individuals were allocated: which of them could have been in one another's samples."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import combinations, product
+from dataclasses import dataclass, replace
+from itertools import chain, combinations, product
 from math import factorial, prod
 
 import numpy as np
@@ -13,10 +13,11 @@ import pandas as pd
 
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing
+from markovlab.core.notes import Note
 
 
 @dataclass(frozen=True)
-class Design:
+class Allocation:
     """For each individual of the samples in turn: its sample, and its stratum.
 
     Individuals are exchanged only within a stratum: one animal's recordings, or one block.
@@ -24,11 +25,12 @@ class Design:
 
     sample: np.ndarray
     stratum: np.ndarray
-    notes: tuple[str, ...] = ()
-    paired: bool = False
+    notes: tuple[Note, ...] = ()
+    paired: bool = False  # some animal is in several samples
+    pairs: tuple[np.ndarray, ...] | None = None  # by sample: each individual's shared block or pair
 
     @classmethod
-    def plain(cls, sizes: Sequence[int]) -> Design:
+    def plain(cls, sizes: Sequence[int]) -> Allocation:
         return cls(np.repeat(np.arange(len(sizes)), sizes), np.zeros(sum(sizes), dtype=np.int64))
 
     @property
@@ -87,72 +89,72 @@ def _deals(sizes: list[int]) -> Iterator[np.ndarray]:
 
 
 def merge_nested_blocks(
-    parts: Sequence[Data], paired: bool | None
-) -> tuple[list[Data], tuple[str, ...]]:
+    parts: list[Data], paired: bool | None
+) -> tuple[list[Data], tuple[Note, ...]]:
     """Where whole blocks were assigned to the samples, the block is the unit of replication."""
-    given = [part.blocks is not None for part in parts]
-    if any(given) and not all(given):
+    if len({part.blocks is None for part in parts}) > 1:
         raise InputError("Either every sample has a `block` column, or none.")
-    if not any(given) or _repeated([part.blocks or () for part in parts]):
-        return list(parts), ()
-    if paired or (paired is None and _repeated([part.ids or () for part in parts])):
-        return list(parts), ()
+    if parts[0].blocks is None or _repeated([part.blocks for part in parts]):
+        return parts, ()
+    if paired or (paired is None and _repeated([part.ids for part in parts])):
+        return parts, ()
     merged = [part.merge_blocks() for part in parts]
     if all(part.individuals == 1 for part in merged):
-        note = "Each sample is one block, so a difference between blocks would look the same."
-        return [part.without_blocks() for part in parts], (note,)
+        text = "Each sample is one block, so a difference between blocks would look the same."
+        notes = (Note("one_block", text),) if len(parts) > 1 else ()
+        return [replace(part, blocks=None) for part in parts], notes
+    cause = "No block holds more than one sample" if len(parts) > 1 else "The data have blocks"
     sizes = " against ".join(str(part.individuals) for part in merged)
-    return merged, (
-        f"No block holds more than one sample, so whole blocks are the units: {sizes}.",
-    )
+    return merged, (Note("blocks", f"{cause}, so whole blocks are the units: {sizes}."),)
 
 
-def read_design(parts: Sequence[Data], kept: Sequence[np.ndarray], paired: bool | None) -> Design:
-    """The design of the individuals that are `kept` in each part."""
-    if paired and any(part.ids is None for part in parts):
+def allocate(
+    parts: Sequence[Data], kept: Sequence[np.ndarray], paired: bool | None, notes: tuple[Note, ...]
+) -> Allocation:
+    """The allocation of the individuals that are `kept` in each part, with any further notes."""
+    ids = [part.ids for part in parts]
+    if paired and None in ids:
         if len({part.individuals for part in parts}) > 1:
             raise InputError("Paired samples without ids must be lists of the same length.")
-        ids = [[str(i) for i in mine] for mine in kept]
-    else:
-        ids = [
-            [str(p.ids[i]) for i in mine] if p.ids else []
-            for p, mine in zip(parts, kept, strict=True)
-        ]
-    repeated = _repeated(ids)
-    if paired:
-        named = [[str(i) for i in part.ids or range(part.individuals)] for part in parts]
-        lonely = [
-            i for i, n in Counter(i for mine in named for i in mine).items() if n < len(parts)
-        ]
-        if lonely and all(part.ids for part in parts):
+        ids = [tuple(range(part.individuals)) for part in parts]
+    elif paired:
+        seen = Counter(str(name) for names in ids for name in names or ())
+        if lonely := [name for name, count in seen.items() if count < len(parts)]:
             raise InputError(f"The design is paired, but not every sample holds {listing(lonely)}.")
-    notes, animals = [], set() if paired is False else set(repeated)
+    names, blocks = _labels(ids, kept), _labels([part.blocks for part in parts], kept)
+    animals = [] if paired is False else _repeated(names)
     if animals and paired is None:
-        notes.append(
-            f"The id {listing(repeated)} is in more than one sample, and is taken as the same "
+        text = (
+            f"The id {listing(animals)} is in more than one sample, and is taken as the same "
             "animal: a paired design. If they are different animals, give paired=False."
         )
-    keys = []
-    for part, mine, names in zip(parts, kept, ids, strict=True):
-        for k, i in enumerate(mine):
-            animal = names[k] if names else None
-            keys.append(
-                f"animal {animal}"
-                if animal in animals
-                else f"block {part.blocks[i] if part.blocks else ''}"
-            )
-    stratum = pd.factorize(pd.Index(keys))[0]
-    design = Design(Design.plain([len(mine) for mine in kept]).sample, stratum)
-    idle = design.counts[(design.counts > 0).sum(axis=1) == 1].sum()
-    if idle and len(parts) > 1:
-        notes.append(
+        notes += (Note("paired", text),)
+    block, same = list(chain(*blocks)), set(animals)
+    keys = [
+        f"animal {x}" if x in same else f"block {block[i]}" for i, x in enumerate(chain(*names))
+    ]
+    sample, strata = Allocation.plain(list(map(len, kept))).sample, pd.Index(keys).factorize()[0]
+    # Intervals take blocks as their units if there are several, so these are then what pairs up.
+    shared = _repeated(blocks) and len(set(block)) > 1
+    pair = np.array(block) if shared else strata
+    pairs = tuple(pair[sample == j] for j in range(len(parts))) if shared or animals else None
+    counts = Allocation(sample, strata).counts
+    if len(parts) > 1 and (idle := counts[(counts > 0).sum(axis=1) == 1].sum()):
+        text = (
             f"{idle} individual(s) have no counterpart from another sample in their block or pair, "
             "so they cannot count as evidence between individuals."
         )
-    return Design(design.sample, stratum, tuple(notes), bool(animals))
+        notes += (Note("unmatched", text),)
+    return Allocation(sample, strata, notes, bool(animals), pairs)
 
 
-def _repeated(labels: Sequence[Sequence[object]]) -> list[str]:
+def _labels(labels: Sequence[tuple | None], kept: Sequence[np.ndarray]) -> list[list[str]]:
+    """Each sample's labels for those that are kept, as text; empty where there are none."""
+    each = zip(labels, kept, strict=True)
+    return [[str(own[i]) if own else "" for i in keep] for own, keep in each]
+
+
+def _repeated(labels: Sequence[Sequence[object] | None]) -> list[str]:
     """The labels that occur in more than one sample."""
-    counts = Counter(label for mine in labels for label in dict.fromkeys(map(str, mine)))
-    return [label for label, count in counts.items() if count > 1]
+    counts = Counter(label for own in labels for label in dict.fromkeys(map(str, own or ())))
+    return [label for label, count in counts.items() if label and count > 1]

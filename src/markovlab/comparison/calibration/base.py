@@ -1,0 +1,57 @@
+"""What every calibration takes and gives."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from markovlab.comparison.allocation import Allocation
+from markovlab.comparison.hypotheses import Hypothesis
+from markovlab.comparison.samples import Samples
+from markovlab.comparison.statistic import Ratio
+from markovlab.core.errors import FitError
+from markovlab.core.notes import Note
+from markovlab.core.thresholds import MOST_FAILED
+from markovlab.inference.resampling import resampled_pvalue
+
+
+@dataclass(frozen=True)
+class Case:
+    """One data set, fitted freely and under the hypothesis."""
+
+    samples: Samples
+    hypothesis: Hypothesis
+    ratio: Ratio
+    allocation: Allocation
+    chi2_pvalue: float = np.nan
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibrated:
+    """A p-value and how it was found. `Comparison` describes the fields."""
+
+    calibration: str
+    method: str
+    pvalue: float
+    mc_error: float = 0.0
+    null: np.ndarray = field(default_factory=lambda: np.empty(0))
+    null_reference: float = np.nan
+    repaired: int = 0
+    failed: int = 0
+    cautions: tuple[Note, ...] = ()
+
+    def noting(self, code: str, text: str) -> Self:
+        return replace(self, cautions=(*self.cautions, Note(code, text)))
+
+
+def against_null(
+    calibration: str, method: str, observed: float, null: np.ndarray, exact: bool = False
+) -> Calibrated:
+    """The p-value from resampled statistics, which are NaN where a fit failed."""
+    failed = int(np.isnan(null).sum())
+    text = f"{failed} of {len(null)} resamples have no proper maximum"
+    if failed > MOST_FAILED * len(null):
+        raise FitError(f"{text}, so no p-value.")
+    pvalue, error = map(float, resampled_pvalue(observed, null, exact))
+    found = Calibrated(calibration, method, pvalue, error, null, float(observed), failed=failed)
+    return found.noting("failed", f"{text}; the p-value is from the rest.") if failed else found
