@@ -68,6 +68,15 @@ class Likelihood(ABC):
     def with_data(self, data: Data) -> Self:
         """The likelihood of other data, with the same meaning of theta."""
 
+    @property
+    def conditional(self) -> Likelihood:
+        """The likelihood of an individual's own parameters, which a mixed model integrates."""
+        return self
+
+    def own(self, theta: np.ndarray, individuals: np.ndarray) -> np.ndarray:
+        """(individuals, d): each one's own parameters, as `conditional` takes them."""
+        return np.tile(theta, (len(individuals), 1))
+
     def count(self, indices: np.ndarray) -> np.ndarray:
         """(batch,): the observations of each member."""
         return np.where(indices >= 0, self.observed[indices], 0).sum(axis=-1)

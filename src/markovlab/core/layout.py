@@ -24,6 +24,7 @@ class Coefficient(NamedTuple):
     state: int = -1  # from 0; -1 if all states share it. For a move, the state that is left
     target: int = -1  # the state that a move enters
     term: str = ""  # the column of a formula that it multiplies; empty for an intercept
+    varies: bool = True  # between individuals, by default
 
 
 class Quantity(NamedTuple):

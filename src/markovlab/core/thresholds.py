@@ -69,3 +69,37 @@ MOST_FAILED = 0.5
 # Past this share of transitions seen just once, which is the Good-Turing chance that the next one
 # is new, the empty cells of a chain are taken to be empty for want of data.
 SATURATED = 0.05
+
+# Populations.
+
+# Two individuals cannot show how a parameter is spread.
+POPULATION = 3
+# With a lower median of observations, Laplace's approximation is too rough to estimate a spread.
+SHORTEST_FOR_SPREAD = 20
+# From this many individuals, a common factor predicted held-out larvae better than none.
+CORRELATED_POPULATION = 16
+# The gradient of the marginal likelihood is only as exact as the modes.
+MODE_TOLERANCE = 1e-9
+# The approximation itself errs by far more than this.
+MIXED_TOLERANCE = 1e-4
+# A bound on the time: from a good start, BFGS needs about ten steps.
+MIXED_STEPS = 30
+# The working spreads to start from: the first always, the others where maxima are several.
+FIRST_SPREADS = (1.0, 0.3)
+# A mode is taken as concave above this curvature, where the prior alone has 1.
+CONCAVE = 0.9
+# No posterior is taken as more than about three times as wide as the prior.
+LEAST_CURVATURE = 0.12
+# Rounds of the linear mixed model. Later ones gain less than a step of BFGS.
+LINEAR_ROUNDS = 3
+# A lap of BFGS that gains less is at the top. The second value holds where a mode is not concave:
+# the approximation then rises towards a point where that mode vanishes, and the integral does not.
+IDLE_LAP = (0.02, 0.5)
+# A second start that is further behind the first one's maximum leads to the same, or a lower one.
+RIVAL_MARGIN = 2.0
+# A bound on the time, for modes that keep changing.
+MOST_LAPS = 20
+# Another mode must be higher by this much to be another one.
+BETTER_MODE = 0.05
+# The penalty of a maximum that has switched the labels of its states: any other is preferred.
+SWITCHED = 1e8

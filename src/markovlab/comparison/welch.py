@@ -1,0 +1,79 @@
+"""Welch's t for contrasts between samples, within strata, for many arrangements at once."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
+
+from markovlab.comparison.allocation import Allocation
+
+
+class Contrasts(NamedTuple):
+    """Arrays (..., contrasts, columns)."""
+
+    estimate: np.ndarray
+    se: np.ndarray
+    df: np.ndarray  # Satterthwaite's
+
+    @property
+    def t(self) -> np.ndarray:
+        return np.divide(self.estimate, self.se, out=np.zeros_like(self.se), where=self.se > 0)
+
+    @property
+    def z(self) -> np.ndarray:
+        """The normal deviate with the tail of t, by Wallace's (1959) approximation."""
+        t, df = self.t, self.df
+        return np.sign(t) * (8 * df + 1) / (8 * df + 3) * np.sqrt(df * np.log1p(t**2 / df))
+
+    def pvalue(self, model_se: np.ndarray) -> np.ndarray:
+        """Two-sided. A few units can agree by chance, but never better than their data allow."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            wald = np.nan_to_num(np.abs(self.estimate) / model_se)
+        return 2 * np.maximum(stdtr(self.df, -np.abs(self.t)), ndtr(-wald))
+
+    def margin(self, model_se: np.ndarray, level: float) -> np.ndarray:
+        """The half-width of the interval that holds 0 just where `pvalue` exceeds 1 - level."""
+        tail = (1 + level) / 2
+        return np.maximum(stdtrit(self.df, tail) * self.se, ndtri(tail) * model_se)
+
+
+class Welch:
+    """Least squares on samples and strata, with a residual variance for each sample.
+
+    With one stratum this is Welch's test, with pairs the paired t, and with one sample Student's.
+    `contrasts` (m, samples) are weights on the samples' means.
+    """
+
+    def __init__(self, allocation: Allocation, contrasts: np.ndarray) -> None:
+        counts, self.stratum = allocation.counts, allocation.stratum
+        self.member = np.eye(counts.shape[1])[allocation.sample]  # (units, samples)
+        self.sizes, self.within = counts.sum(axis=1), counts.shape[1] > 1
+        self.design = self.centred(self.member)
+        self.solver = np.linalg.pinv(self.design)
+        self.weights = contrasts @ self.solver  # (m, units)
+        # A contrast of samples that no chain of shared strata connects has no estimate.
+        self.weights[np.abs(self.weights @ self.design - contrasts).max(axis=1) > 1e-8] = 0.0
+        self.loads = self.weights**2 @ self.member  # of each sample's variance on each contrast
+        leverage = (self.design * self.solver.T).sum(axis=1) + self.within / self.sizes[self.stratum]
+        self.df = ((1 - leverage) @ self.member).round(9)
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        """(units, q) less their strata's means, which no permutation within strata changes."""
+        totals = np.zeros((len(self.sizes), values.shape[1]))
+        np.add.at(totals, self.stratum, values)
+        return values - self.within * (totals / self.sizes[:, None])[self.stratum]
+
+    def __call__(self, values: np.ndarray, floor: np.ndarray) -> Contrasts:
+        """For `centred` values (units, ...). No sample's variance is taken as below `floor`."""
+        shape, flat = values.shape[1:], values.reshape(len(values), -1)
+        squares = self.member.T @ (flat - self.design @ (self.solver @ flat)) ** 2
+        # A sample of one unit cannot show its own variance, so it takes that of the others.
+        lone = self.df < 0.25
+        squares[lone], df = squares.sum(axis=0), np.where(lone, max(self.df.sum(), 1), self.df)
+        variances = np.maximum(squares / df[:, None], np.broadcast_to(floor, shape).ravel())
+        total = self.loads @ variances
+        freedom = (total**2 + 1e-300) / ((self.loads**2 / df) @ variances**2 + 1e-300)
+        parts = self.weights @ flat, np.sqrt(total), freedom.clip(1, max(self.df.sum(), 1))
+        return Contrasts(*(np.moveaxis(x.reshape(-1, *shape), 0, -2) for x in parts))

@@ -1,0 +1,144 @@
+"""Laplace's approximation to each individual's marginal likelihood, and its exact gradient.
+
+Everything is for a batch with one individual a member, whose theta is beta + L z. The formulas
+page of the manual derives it, with the same letters.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from markovlab.core.derivatives import positive_definite
+from markovlab.core.interfaces import Likelihood
+from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.thresholds import LEAST_CURVATURE, MODE_TOLERANCE
+
+SECOND_STEP = 1e-2  # in posterior sds, for the second differences of the score
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """Each individual's log-likelihood to second order, around some theta of its own."""
+
+    theta: np.ndarray  # (n, d)
+    score: np.ndarray  # (n, d)
+    information: np.ndarray  # (n, d, d), positive semi-definite
+
+    @classmethod
+    def at(cls, likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray) -> Expansion:
+        indices = individuals[:, None]
+        information = np.nan_to_num(likelihood.information(theta, indices))
+        score = likelihood.evaluate(theta, indices)[1]
+        return cls(theta, score, positive_definite(information, 0.0))
+
+    def __getitem__(self, members: np.ndarray) -> Expansion:
+        return Expansion(self.theta[members], self.score[members], self.information[members])
+
+    def posterior(self, beta: np.ndarray, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and covariance of z, were the expansion exact."""
+        across = loadings.swapaxes(-1, -2)
+        covariance = np.linalg.inv(np.eye(across.shape[-2]) + across @ self.information @ loadings)
+        score = self.score - times(self.information, beta - self.theta)
+        return times(covariance, times(across, score)), covariance
+
+    def marginal(self, beta: np.ndarray, loadings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The score (n, d) and information (n, d, d) for beta, were the expansion exact."""
+        mean, covariance = self.posterior(beta, loadings)
+        pulled = self.information @ loadings
+        score = self.score - times(self.information, beta - self.theta) - times(pulled, mean)
+        return score, self.information - pulled @ covariance @ pulled.swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class Laplace:
+    """A degenerate individual has the value -inf."""
+
+    value: np.ndarray  # (n,)
+    by_beta: np.ndarray  # (n, d)
+    by_loadings: np.ndarray  # (n, d, effects)
+    modes: Optimum  # of z
+    curvature: np.ndarray  # (n, effects): the eigenvalues of the log-posterior's, 1 for the prior
+    expansion: Expansion  # at the modes
+
+
+def find_modes(
+    likelihood: Likelihood,
+    beta: np.ndarray,
+    loadings: np.ndarray,
+    individuals: np.ndarray,
+    start: np.ndarray,
+    inverse_hessian: np.ndarray,
+    tolerance: float = MODE_TOLERANCE,
+    steps: int | None = None,
+) -> Optimum:
+    """The local maximum over z of each individual's log-likelihood plus its log-prior."""
+
+    def own(z: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return beta[members] + times(loadings[members], z), individuals[members, None]
+
+    def objective(z: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        value, score = likelihood.evaluate(*own(z, members))
+        return value - (z**2).sum(axis=1) / 2, times(loadings[members].swapaxes(1, 2), score) - z
+
+    return maximise(
+        objective,
+        start,
+        inverse_hessian,
+        degenerate=lambda z, members: likelihood.fitter.degenerate(*own(z, members)),
+        tolerance=tolerance,
+        steps=steps,
+    )
+
+
+def approximate(
+    likelihood: Likelihood,
+    beta: np.ndarray,
+    loadings: np.ndarray,
+    individuals: np.ndarray,
+    guide: Expansion,
+) -> Laplace:
+    """The approximation around the modes that `guide` leads to."""
+    modes = find_modes(likelihood, beta, loadings, individuals, *guide.posterior(beta, loadings))
+    z, indices, across = modes.theta, individuals[:, None], loadings.swapaxes(1, 2)
+    theta = beta + times(loadings, z)
+    score = np.nan_to_num(likelihood.evaluate(theta, indices)[1])
+    information = np.nan_to_num(likelihood.information(theta, indices))
+    curvature, axes = np.linalg.eigh(np.eye(z.shape[1]) + across @ information @ loadings)
+    floored, slope = _floor(curvature)
+    weight, directions = (slope / floored)[:, None], loadings @ axes
+
+    # The log-determinant changes with theta through the third derivatives. Only their trace
+    # against the posterior covariance is needed: a second difference along each of its axes.
+    steps = SECOND_STEP * (directions * np.sqrt(weight)).swapaxes(1, 2)
+    points = theta[:, None] + np.hstack([steps, -steps])
+    around = likelihood.evaluate(np.concatenate(points), indices.repeat(points.shape[1], axis=0))[1]
+    skew = (around.reshape(points.shape) - score[:, None]).sum(axis=1) / (2 * SECOND_STEP**2)
+    # The mode moves with beta and L, which carries that change to them.
+    along = times(directions.swapaxes(1, 2), skew) / np.maximum(curvature, LEAST_CURVATURE / 4)
+    carried = skew - times(information, times(directions, along))
+    by_loadings = (
+        (score + carried)[:, :, None] * z[:, None]
+        + score[:, :, None] * times(across, carried)[:, None]
+        - information @ (directions * weight) @ axes.swapaxes(1, 2)
+    )
+    value = modes.value - np.log(floored).sum(axis=1) / 2
+    expansion = Expansion(theta, score, positive_definite(information, 0.0))
+    return Laplace(value, score + carried, by_loadings, modes, curvature, expansion)
+
+
+def _floor(curvature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The curvature held above its floor, with a rounded corner; and the slope of that function.
+
+    Where a mode is about to split in two its curvature vanishes, and Laplace's formula would
+    grow without bound although the integral does not. The optimiser would seek those points.
+    """
+    corner = 0.3 * LEAST_CURVATURE
+    slope = np.clip((curvature - LEAST_CURVATURE + corner) / (2 * corner), 0, 1)
+    return np.maximum(curvature, LEAST_CURVATURE + corner * slope**2), slope
+
+
+def times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Each matrix times its vector."""
+    return (matrices @ vectors[..., None])[..., 0]

@@ -1,0 +1,144 @@
+"""The marginal likelihood of a population: one layer over any other likelihood."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from markovlab.core.data import Data
+from markovlab.core.interfaces import Fitter, Likelihood
+from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.thresholds import MIXED_STEPS, MIXED_TOLERANCE, TOLERANCE
+from markovlab.inference.mixed.laplace import Expansion, Laplace, approximate, times
+from markovlab.inference.mixed.layout import MixedLayout
+
+
+class MixedLikelihood(Likelihood):
+    """An individual's posterior can have several modes. Each evaluation sets out from the one that
+    `guide` was taken at, so that the value depends on theta alone and not on earlier calls."""
+
+    layout: MixedLayout
+
+    def __init__(
+        self, inner: Likelihood, layout: MixedLayout, individuals: np.ndarray, guide: Expansion
+    ) -> None:
+        self.inner, self.layout, self.individuals, self.guide = inner, layout, individuals, guide
+        self.data, self.observed = inner.data, inner.observed
+        self._last: tuple[tuple[bytes, bytes], Laplace] | None = None
+
+    @cached_property
+    def fitter(self) -> MixedFitter:
+        return MixedFitter(self)
+
+    @property
+    def conditional(self) -> Likelihood:
+        return self.inner
+
+    def laplace(self, theta: np.ndarray, indices: np.ndarray) -> Laplace:
+        """With a member for each individual of each row of `indices`, in that order."""
+        key, last = (theta.tobytes(), indices.tobytes()), self._last
+        if last is None or last[0] != key:  # the value and the information share this work
+            beta, loadings, individuals, guide = self._by_individual(theta, indices)
+            with np.errstate(all="ignore"):
+                last = self._last = key, approximate(self.inner, beta, loadings, individuals, guide)
+        return last[1]
+
+    def evaluate(self, theta: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found, layout = self.laplace(theta, indices), self.layout
+        by_spread = found.by_loadings[:, layout.rows, layout.columns] * layout.units
+        return _totals(found.value, indices), _totals(np.hstack([found.by_beta, by_spread]), indices)
+
+    def information(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """That of the linear mixed model at the modes, in which beta and L are orthogonal."""
+        return self.information_from(self.laplace(theta, indices).expansion, theta, indices)
+
+    def information_from(
+        self, expansion: Expansion, theta: np.ndarray, indices: np.ndarray
+    ) -> np.ndarray:
+        layout, (beta, loadings, *_) = self.layout, self._by_individual(theta, indices)
+        precision = expansion.marginal(beta, loadings)[1]
+        rows, columns, pulled = layout.rows, layout.columns, precision @ loadings
+        cross, inner = pulled[:, rows[:, None], columns], loadings.swapaxes(1, 2) @ pulled
+        among = precision[:, rows[:, None], rows] * inner[:, columns[:, None], columns]
+        among += cross * cross.swapaxes(1, 2)
+        # At a spread of zero that vanishes, while the curvature is of the order of its noise.
+        noise = precision[:, rows, rows] / np.sqrt(len(self.individuals))
+        among += noise[:, None] * np.eye(len(rows))
+        information = np.zeros((len(theta), layout.size, layout.size))
+        information[:, layout.typical, layout.typical] = _totals(precision, indices)
+        spreads = slice(layout.inner.size, None)
+        information[:, spreads, spreads] = _totals(among, indices) * np.outer(*[layout.units] * 2)
+        return information
+
+    def own(self, theta: np.ndarray, individuals: np.ndarray) -> np.ndarray:
+        return self.laplace(theta[None], individuals[None]).expansion.theta
+
+    def simulate(
+        self, theta: np.ndarray, individuals: np.ndarray, rng: np.random.Generator
+    ) -> Data:
+        loadings = self.layout.loadings(theta)
+        effects = times(loadings, rng.standard_normal((len(theta), loadings.shape[2])))
+        return self.inner.simulate(theta[:, self.layout.typical] + effects, individuals, rng)
+
+    def with_data(self, data: Data) -> MixedLikelihood:
+        inner, individuals = self.inner.with_data(data), np.arange(data.individuals)
+        centre = np.tile(self.guide.theta.mean(axis=0), (len(individuals), 1))
+        guide = Expansion.at(inner, centre, individuals)
+        return MixedLikelihood(inner, self.layout, individuals, guide)
+
+    def _by_individual(
+        self, theta: np.ndarray, indices: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Expansion]:
+        members, individuals = np.nonzero(indices >= 0)[0], indices[indices >= 0]
+        beta, loadings = theta[members, self.layout.typical], self.layout.loadings(theta)[members]
+        return beta, loadings, individuals, self.guide[self.individuals.searchsorted(individuals)]
+
+
+def _totals(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """The sum over each member's individuals."""
+    counts = (indices >= 0).sum(axis=1)
+    return np.add.reduceat(values, counts.cumsum() - counts)
+
+
+class MixedFitter(Fitter):
+    """Local maxima only: `fit_population` finds the global one, and the modes with it."""
+
+    likelihood: MixedLikelihood
+
+    def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        starts = self.likelihood.inner.fitter.starts(individuals, count, rng)
+        return np.hstack([starts, np.full((count, len(self.likelihood.layout.rows)), 0.5)])
+
+    def local(
+        self,
+        theta: np.ndarray,
+        indices: np.ndarray,
+        *,
+        inverse_hessian: np.ndarray | None = None,
+        tolerance: float = TOLERANCE,
+        steps: int | None = None,
+    ) -> Optimum:
+        likelihood = self.likelihood
+        if inverse_hessian is None:
+            information = likelihood.information(theta, indices)
+            inverse_hessian = np.linalg.inv(information + 0.1 * np.eye(theta.shape[1]))
+        return maximise(
+            lambda points, members: likelihood.evaluate(points, indices[members]),
+            theta,
+            inverse_hessian,
+            tolerance=max(tolerance, MIXED_TOLERANCE),
+            steps=steps or MIXED_STEPS,
+        )
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        likelihood = self.likelihood
+        indices = np.tile(likelihood.individuals, (len(theta), 1))
+        guide = likelihood.guide[np.tile(np.arange(indices.shape[1]), len(theta))]
+        information = likelihood.information_from(guide, theta, indices)
+        return np.diagonal(information, axis1=1, axis2=2) / likelihood.count(indices)[:, None]
+
+    def on_boundary(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        layout = self.likelihood.layout
+        edge = self.likelihood.inner.fitter.on_boundary(theta[:, layout.typical], indices)
+        return layout.widen(edge)

@@ -1,0 +1,134 @@
+"""What varies between the individuals of a sample: from their pooled fit to their population."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+import numpy as np
+
+from markovlab.core import thresholds
+from markovlab.core.errors import InputError, listing
+from markovlab.core.interfaces import Likelihood, Search
+from markovlab.core.notes import Note
+from markovlab.inference.mixed.layout import MixedLayout
+from markovlab.inference.mixed.likelihood import MixedLikelihood
+from markovlab.inference.mixed.search import Point, ascend, first_point
+
+# "auto", None, or names of parameters as `Layout.select` takes them.
+Random: TypeAlias = str | Sequence[str] | None
+
+
+def fit_population(
+    likelihood: Likelihood,
+    pooled: Search,
+    individuals: np.ndarray,
+    random: Random,
+    rng: np.random.Generator,
+    reference: np.ndarray | None = None,
+) -> tuple[Likelihood, Search]:
+    """The mixed model and its maximum, or else the pooled fit with a note of the reason.
+
+    States are put in their stated order, or paired with those of `reference` (1, d).
+    """
+
+    def stays_pooled(reason: str) -> tuple[Likelihood, Search]:
+        note = Note("pooled", f"{reason}, so all share one set of parameters.")
+        return likelihood, replace(pooled, notes=(*pooled.notes, *notes, note))
+
+    notes: list[Note] = []
+    observed, auto = likelihood.observed[individuals], random == "auto"
+    if random is None or (observed > 0).sum() < (thresholds.POPULATION if auto else 2):
+        return likelihood, pooled
+    if auto and np.median(observed[observed > 0]) < thresholds.SHORTEST_FOR_SPREAD:
+        return stays_pooled("The series are too short to show how individuals differ")
+    varying = _candidates(likelihood, pooled.theta, individuals, random)
+    point = None
+    while varying.any() and point is None:
+        point = _independent(likelihood, pooled.theta, individuals, varying, rng, reference)
+        if len(held := _collapsing(point)):
+            point, varying[held] = None, False
+            text = (
+                f"An individual's own {listing(likelihood.layout.names[k] for k in held)} would "
+                "shrink a state onto a few values, so it is the same for all."
+            )
+            notes.append(Note("degenerate_individual", text))
+    if point is None:
+        return stays_pooled("No parameter can vary between individuals")
+    if auto and point.loglik - pooled.loglik < varying.sum():  # by AIC
+        return stays_pooled("The data show no differences between individuals")
+    if auto and len(individuals) >= thresholds.CORRELATED_POPULATION and varying.sum() > 2:
+        wider = ascend(_with_common_factor(point), rng)
+        if wider.loglik - point.loglik > varying.sum() and not len(_collapsing(wider)):
+            point = wider if _aligned(wider, reference) else point
+    theta, spreads = point.theta.copy(), slice(len(varying), len(varying) + varying.sum())
+    theta[spreads] = np.abs(theta[spreads])
+    found = replace(pooled, theta=theta, loglik=point.loglik, converged=point.converged)
+    return point.likelihood, replace(found, notes=(*pooled.notes, *notes))
+
+
+def _candidates(
+    likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray, random: str | Sequence[str]
+) -> np.ndarray:
+    """(d,): what `random` names. An estimate on a boundary has no spread: nobody leaves it."""
+    layout = likelihood.layout
+    if random == "auto":
+        named = layout.select("all") & np.array([one.varies for one in layout.coefficients])
+    else:
+        names = [random] if isinstance(random, str) else random
+        named = np.logical_or.reduce([layout.select(name) for name in names])
+        if (named & ~layout.select("all")).any():
+            raise InputError("An individual has one first state, so `initial` cannot be random.")
+    return named & ~likelihood.fitter.on_boundary(theta[None], individuals[None])[0]
+
+
+def _independent(
+    likelihood: Likelihood,
+    pooled: np.ndarray,
+    individuals: np.ndarray,
+    varying: np.ndarray,
+    rng: np.random.Generator,
+    reference: np.ndarray | None,
+) -> Point:
+    """The best fit with independent effects, with its states in order."""
+    inner, places = likelihood.layout, np.flatnonzero(varying)
+
+    def start_at(beta: np.ndarray, spread: float) -> Point:
+        layout = MixedLayout(inner, places, inner.scale(beta)[places])
+        return first_point(likelihood, layout, individuals, beta, spread, rng)
+
+    wide, narrow = thresholds.FIRST_SPREADS
+    beta = np.where(varying, inner.interior(pooled[None])[0], pooled)
+    best = ascend(start_at(beta, wide), rng)
+    if not (best.converged and best.concave):  # only then are there several maxima
+        rival = start_at(beta, narrow)
+        if rival.loglik > best.loglik - thresholds.RIVAL_MARGIN:
+            best = max(best, ascend(rival, rng), key=lambda point: point.loglik)
+    if _aligned(best, reference):
+        return best
+    return ascend(start_at(inner.align(best.beta[None], reference)[0], wide), rng)
+
+
+def _aligned(point: Point, reference: np.ndarray | None) -> bool:
+    beta = point.beta[None]
+    return bool((point.likelihood.inner.layout.align(beta, reference) == beta).all())
+
+
+def _collapsing(point: Point) -> np.ndarray:
+    """The places of the coefficients by which individuals' modes have become degenerate."""
+    laplace, layout = point.laplace, point.likelihood.layout
+    broken = ~np.isfinite(laplace.value)
+    moved = (laplace.expansion.theta[broken] - point.beta)[:, layout.random] / layout.unit
+    return np.unique(layout.random[np.abs(np.nan_to_num(moved)).argmax(axis=1)])
+
+
+def _with_common_factor(point: Point) -> Point:
+    """A start with one factor: the first principal component of the individuals' effects."""
+    old, guide = point.likelihood, point.laplace.expansion
+    layout = replace(old.layout, correlated=True)
+    z, sd = point.laplace.modes.theta, point.theta[len(point.beta) :]
+    values, vectors = np.linalg.eigh(z.T @ z / len(z))
+    loading = (np.sqrt(values[-1] - values[:-1].mean()) * vectors[:, -1]).clip(-0.95, 0.95)
+    theta = np.concatenate([point.beta, sd * np.sqrt(1 - loading**2), sd * loading])
+    return Point(MixedLikelihood(old.inner, layout, old.individuals, guide), theta)

@@ -1,0 +1,132 @@
+"""The maximum of a mixed model whose random coefficients are given."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from markovlab.core import thresholds
+from markovlab.core.interfaces import Likelihood
+from markovlab.inference.mixed.laplace import Expansion, Laplace, find_modes, times
+from markovlab.inference.mixed.layout import MixedLayout
+from markovlab.inference.mixed.likelihood import MixedLikelihood
+
+LAP_STEPS = 9  # of BFGS, after which the modes' guide and the Hessian are renewed
+MODE_STARTS = 4, 12  # the fewest and most for each individual, in a search for better modes
+MODE_ROWS = 2**16  # between those, as many as this many rows allow
+ROUGH, ROUGH_STEPS = 1e-3, 28  # the tolerance and the most steps for a mode that is only a start
+
+
+@dataclass(frozen=True)
+class Point:
+    """Values of a mixed model's parameters, with the modes that belong to them."""
+
+    likelihood: MixedLikelihood
+    theta: np.ndarray
+    converged: bool = False
+
+    @property
+    def laplace(self) -> Laplace:
+        return self.likelihood.laplace(self.theta[None], self.likelihood.individuals[None])
+
+    @property
+    def loglik(self) -> float:
+        return float(self.laplace.value.sum())
+
+    @property
+    def concave(self) -> bool:
+        """Whether every individual's log-likelihood is about concave at its mode."""
+        return bool(self.laplace.curvature.min() > thresholds.CONCAVE)
+
+    @property
+    def beta(self) -> np.ndarray:
+        return self.theta[self.likelihood.layout.typical]
+
+    @property
+    def loadings(self) -> np.ndarray:
+        return self.likelihood.layout.loadings(self.theta[None])[0]
+
+    def guided(self, guide: Expansion, theta: np.ndarray | None = None) -> Point:
+        old = self.likelihood
+        likelihood = MixedLikelihood(old.inner, old.layout, old.individuals, guide)
+        return Point(likelihood, self.theta if theta is None else theta)
+
+
+def first_point(
+    inner: Likelihood,
+    layout: MixedLayout,
+    individuals: np.ndarray,
+    beta: np.ndarray,
+    spread: float,
+    rng: np.random.Generator,
+) -> Point:
+    """A start for BFGS, from rounds that fit the linear mixed model at the individuals' modes."""
+    theta = np.append(beta, np.full(len(layout.random), spread))
+    guide = Expansion.at(inner, np.tile(beta, (len(individuals), 1)), individuals)
+    point = Point(MixedLikelihood(inner, layout, individuals, guide), theta)
+    for lap in range(thresholds.LINEAR_ROUNDS):
+        guide = _best_modes(point, rng if lap == 1 else None)[0]
+        beta, loadings = point.beta, point.loadings
+        score, information = (x.sum(axis=0) for x in guide.marginal(beta, loadings))
+        # Generalised least squares for beta, in a bounded step; then one step of EM for the sds.
+        reach = inner.layout.scale(beta)
+        beta = beta + np.linalg.solve(information + np.diag(reach**-2), score).clip(-reach, reach)
+        mean, covariance = guide.posterior(beta, loadings)
+        growth = np.sqrt((mean**2 + np.diagonal(covariance, axis1=1, axis2=2)).mean(axis=0))
+        point = point.guided(guide, np.append(beta, point.theta[len(beta) :] * growth))
+    return point
+
+
+def ascend(point: Point, rng: np.random.Generator) -> Point:
+    """Laps of BFGS to the top, then a search for better modes, until neither gains."""
+    for _ in range(thresholds.MOST_LAPS):
+        likelihood, before = point.likelihood, point.loglik
+        if not np.isfinite(before):
+            break
+        found = likelihood.fitter.local(
+            point.theta[None], likelihood.individuals[None], steps=LAP_STEPS
+        )
+        reached = Point(likelihood, found.theta[0], converged=True)
+        point, gain = reached.guided(reached.laplace.expansion), reached.loglik - before
+        if not found.converged[0] and gain > thresholds.IDLE_LAP[not reached.concave]:
+            continue
+        guide, improved = _best_modes(point, rng)
+        # A higher mode can be so much narrower that it holds less of the integral.
+        point = point.guided(guide)
+        if not improved or point.loglik < reached.loglik + thresholds.BETTER_MODE:
+            return reached
+    return point
+
+
+def _best_modes(point: Point, rng: np.random.Generator | None) -> tuple[Expansion, bool]:
+    """Each individual's best mode from its guide and from draws of the prior; and if a draw won.
+
+    A mode does not count where it is degenerate, or where it renumbers the group's states.
+    """
+    likelihood, beta, loadings = point.likelihood, point.beta, point.loadings
+    inner, individuals = likelihood.inner, likelihood.individuals
+    mean, covariance = likelihood.guide.posterior(beta, loadings)
+    z = mean.clip(-4, 4)[:, None]
+    if rng is not None:
+        draws = np.clip(MODE_ROWS // inner.count(individuals), *MODE_STARTS)
+        z = np.hstack([z, 0 * z, rng.standard_normal((len(z), draws, z.shape[2]))])
+    starts, members = z.shape[1], z.shape[1] * len(z)
+    modes = find_modes(
+        inner,
+        np.broadcast_to(beta, (members, *beta.shape)),
+        np.broadcast_to(loadings, (members, *loadings.shape)),
+        individuals.repeat(starts),
+        np.concatenate(z),
+        covariance.repeat(starts, axis=0),
+        ROUGH,
+        ROUGH_STEPS,
+    )
+    own = beta + times(loadings, modes.theta)
+    switched = (inner.layout.align(own, beta[None]) != own).any(axis=1)
+    merit = (modes.value - thresholds.SWITCHED * switched).reshape(-1, starts)
+    merit[:, 0] += thresholds.BETTER_MODE
+    best = merit.argmax(axis=1)
+    chosen = own.reshape(len(best), starts, -1)[np.arange(len(best)), best]
+    chosen[np.isinf(merit.max(axis=1))] = beta
+    return Expansion.at(inner, chosen, individuals), bool(best.any())
