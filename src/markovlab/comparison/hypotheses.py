@@ -1,7 +1,5 @@
 """Hypotheses that named parameters are equal in all samples, and the fit under them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Protocol, TypeAlias
 

@@ -14,10 +14,9 @@ from markovlab.core.interfaces import Search
 from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
-from markovlab.core.thresholds import SAME_OPTIMUM, TOLERANCE
+from markovlab.core.thresholds import LONG_COMPARISON, SAME_OPTIMUM, TOLERANCE
 
 THREADED = 2_000  # rows in a sample
-SHORT = 50_000  # rows; in longer data the free fits are starts enough for a partial hypothesis
 
 
 def observe(
@@ -64,10 +63,10 @@ def observe(
 
 def _restrict(samples: Samples, hypothesis: Hypothesis, free: list[Optimum], seed: int) -> Ratio:
     theta = np.hstack([fit.theta for fit in free])
-    points, pooled = theta[:0], None
-    if samples.cost < SHORT and not hypothesis.total:
+    points, pooled, short = theta[:0], None, samples.cost < LONG_COMPARISON
+    if short and not hypothesis.total:
         points = Starts.around(samples, theta, stream(seed, "restricted")).points
-    if samples.shared and (hypothesis.total or samples.cost < SHORT):
+    if samples.shared and (hypothesis.total or short):
         fitter, everyone = samples.likelihoods[0].fitter, np.sort(samples.pooled()[0])
         with suppress(FitError):  # the free fits may still lead to a proper maximum
             pooled = fitter.search(everyone, stream(seed, "search")).as_optimum()

@@ -4,34 +4,33 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovlab.comparison.samples import Samples
 from markovlab.core.derivatives import jacobian
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.thresholds import RANK, RESTRICTION_MET
 
 Residual = Callable[[np.ndarray], np.ndarray]  # joint theta (batch, total d) to R (batch, r)
 
 # Settings of the solver. R is measured in rough standard errors, so these hold in any units.
 PENALTY = 20.0
 NEAR = 1e-3  # close enough for Newton steps onto R = 0 to cost nothing in likelihood
-MET = 1e-7
-RANK = 1e-5
 
 
 class Parameters:
     """What a restriction sees of a sample: `a.transitions[0, 1]`, `a["step.mean"]`."""
 
-    def __init__(self, values: dict[str, np.ndarray]) -> None:
-        self._values = values
+    def __init__(self, values: dict[str, np.ndarray], member: int | slice) -> None:
+        self._values, self._member = values, member
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._values:
             raise unknown("parameter", name, self._values)
-        return self._values[name]
+        return self._values[name][..., self._member]
 
     def __getattr__(self, name: str) -> np.ndarray:
         if name.startswith("_"):
@@ -40,6 +39,8 @@ class Parameters:
 
 
 class Restriction:
+    """The hypothesis that a smooth function of the joint theta is zero."""
+
     total, label_dependent = False, True
     tied: np.ndarray | None = None
 
@@ -56,7 +57,7 @@ class Restriction:
         return cls(residual, text)
 
     @classmethod
-    def of_function(cls, samples: Samples, function: Callable[..., Any]) -> Restriction:
+    def of_function(cls, samples: Samples, function: Callable[..., ArrayLike]) -> Restriction:
         try:
             inspect.signature(function).bind(*range(len(samples)))
         except TypeError:
@@ -64,9 +65,8 @@ class Restriction:
                 f"The restriction must take {len(samples)} argument(s), one for each sample."
             ) from None
 
-        def call(known: list[dict[str, np.ndarray]], member: Any, shape: tuple) -> np.ndarray:
-            views = [Parameters({k: x[..., member] for k, x in one.items()}) for one in known]
-            found = function(*views)
+        def call(known: list[dict], member: int | slice, *shape: int) -> np.ndarray:
+            found = function(*(Parameters(values, member) for values in known))
             parts = found if isinstance(found, list | tuple) else [found]
             if any(np.asarray(part).dtype.kind not in "fiu" for part in parts):
                 raise InputError(
@@ -77,11 +77,11 @@ class Restriction:
 
         def one_by_one(theta: np.ndarray) -> np.ndarray:
             known = [lik.layout.unpack(own) for lik, own, _ in samples.each(theta)]
-            return np.stack([call(known, member, (-1,)) for member in range(len(theta))])
+            return np.stack([call(known, member, -1) for member in range(len(theta))])
 
         def at_once(theta: np.ndarray) -> np.ndarray:
             known = [lik.layout.unpack(own) for lik, own, _ in samples.each(theta)]
-            return call(known, slice(None), (-1, len(theta))).T
+            return call(known, slice(None), -1, len(theta)).T
 
         # Indexing and arithmetic work as well with a batch as the last axis, and far faster.
         # Sums and matrix products do not, which a trial shows.
@@ -129,9 +129,9 @@ class Restriction:
             members = active[chosen]
             value, gradient = samples.evaluate(points, members)
             miss, slope = scaled(points, members)
-            pull = multiplier[members] + penalty[members] * miss
-            cost = ((multiplier[members] + pull) * miss).sum(axis=1) / 2
-            return value - cost, gradient - np.einsum("br,brd->bd", pull, slope)
+            updated = multiplier[members] + penalty[members] * miss
+            cost = ((multiplier[members] + updated) * miss).sum(axis=1) / 2
+            return value - cost, gradient - np.einsum("br,brd->bd", updated, slope)
 
         def degenerate(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
             return samples.degenerate(points, active[chosen])
@@ -161,7 +161,7 @@ class Restriction:
             step = np.linalg.pinv(slope * reach[:, None], rcond=RANK) @ miss[..., None]
             found.theta -= np.clip(reach * step[..., 0], -1.0, 1.0)
         miss = scaled(found.theta, everyone)[0]
-        met = (np.abs(miss).max(axis=1) < MET) & np.isfinite(found.value)
+        met = (np.abs(miss).max(axis=1) < RESTRICTION_MET) & np.isfinite(found.value)
         found.value = np.where(met, samples.evaluate(found.theta, everyone)[0], -np.inf)
         found.converged &= met & (before <= NEAR)
         return found

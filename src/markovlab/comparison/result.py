@@ -1,7 +1,5 @@
 """The result of a comparison."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,6 +44,13 @@ class Comparison(Calibrated, Result):
         resamples had no proper maximum.
     cautions, notes
         What a reader should know about the test; `notes` adds the fits' own.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> test = ml.compare(ml.MarkovChain(), "aaaabbbb" * 10, "aabb" * 20, draws=99)
+    >>> test.calibration, len(test.null), [note.code for note in test.cautions]
+    ('bootstrap', 99, ['shuffled'])
     """
 
     kind = "test"

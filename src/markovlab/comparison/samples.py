@@ -110,7 +110,8 @@ class Samples:
 
     def on_boundary(self, theta: np.ndarray) -> np.ndarray:
         """(batch,): whether any estimate of any sample is on a boundary."""
-        return np.hstack([lik.fitter.on_boundary(x, u) for lik, x, u in self.each(theta)]).any(1)
+        edges = [lik.fitter.on_boundary(x, indices) for lik, x, indices in self.each(theta)]
+        return np.count_nonzero(np.hstack(edges), axis=1) > 0
 
     def match(self, theta: np.ndarray) -> np.ndarray:
         """States in their stated order in the first sample of each model; matched in the others."""

@@ -1,7 +1,5 @@
 """How many states? Information criteria, and a bootstrap test where chi-square does not apply."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -13,13 +11,11 @@ from markovlab.core.inputs import DataLike
 from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
-from markovlab.core.thresholds import RESAMPLE_TOLERANCE, SAME_OPTIMUM
+from markovlab.core.thresholds import EXTRA_STATE_STARTS, RESAMPLE_TOLERANCE, SAME_OPTIMUM
 from markovlab.hmm.fitting.starts import split_states
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.model import HMM
 from markovlab.inference.selection import aic, bic
-
-STARTS = 8  # from the data, besides those that split a state of the smaller fit
 
 
 def select_states(
@@ -64,7 +60,7 @@ def select_states(
     smaller: tuple[HMMLikelihood, np.ndarray] | None = None
     for current in models:
         likelihood = HMMLikelihood(current.spec, observations)
-        row: dict[str, Any] = {"states": current.states, "note": ""}
+        row: dict[str, object] = {"states": current.states, "note": ""}
         rows.append(row)
         try:
             best = likelihood.fitter.search(everyone, stream(seed, "search")).as_optimum()
@@ -117,13 +113,12 @@ def _test(
     rng, everyone = stream(seed, "starts"), np.arange(small.data.individuals)
     few = small.fitter.starts(everyone, small.fitter.resample_starts + 1, rng)
     few = np.vstack([small.layout.interior(theta), few])
-    starts = large.fitter.starts(everyone, STARTS, rng)
+    starts = large.fitter.starts(everyone, EXTRA_STATE_STARTS, rng)
 
     def statistics(fewer: HMMLikelihood, indices: np.ndarray) -> np.ndarray:
         null = _best(fewer, np.tile(few, (len(indices), 1, 1)), indices)
-        more = _grow(
-            fewer, null.theta, HMMLikelihood(large.spec, fewer.observations), indices, starts
-        )
+        larger = HMMLikelihood(large.spec, fewer.observations)
+        more = _grow(fewer, null.theta, larger, indices, starts)
         with np.errstate(invalid="ignore"):
             twice = 2 * (more.value - null.value)
         # One split is the smaller fit itself, so only rounding can make this negative.

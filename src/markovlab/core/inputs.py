@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from markovlab.core.data import Data, offsets
 from markovlab.core.errors import InputError, listing, located, unknown
@@ -21,8 +22,27 @@ GAP = 1.5  # times the usual step in time: a row has been left out
 SAME_INTERVAL = 0.01  # relative: an interval can be an estimate from rounded time stamps
 
 
-def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
-    """Read one series, a list or mapping with one per individual, or a tidy table."""
+def as_data(source: DataLike, columns: Sequence[str] = (VALUE,)) -> Data:
+    """Lay the user's data end to end, in segments and individuals.
+
+    Parameters
+    ----------
+    source
+        One series, a list or mapping with one for each individual, or a tidy table. A table may
+        have the columns `id`, `segment`, `block`, `time` and `interval`.
+    columns
+        Those that the model reads.
+
+    Returns
+    -------
+    Data
+
+    Examples
+    --------
+    >>> data = as_data({"x": [0.1, 0.4, 0.2], "y": [1.3, 0.9]})
+    >>> data.ids, data.bounds.tolist()
+    (('x', 'y'), [0, 3, 5])
+    """
     if isinstance(source, Data):
         return source
     if isinstance(source, pd.Series) and len(columns) == 1 and any(source.index.names):
@@ -30,17 +50,16 @@ def as_data(source: Any, columns: Sequence[str] = (VALUE,)) -> Data:
     if isinstance(source, pd.DataFrame):
         return _from_table(source, columns)
     if not is_collection(source, columns):
-        table = isinstance(source, Mapping)
-        return _from_table(_table(source), columns) if table else _from_array(source, columns)
+        if isinstance(source, Mapping):
+            return _from_table(_table(source), columns)
+        return _from_array(source, columns)
     items = list(source.values() if isinstance(source, Mapping) else source)
     if len(columns) == 1 and items and all(map(_is_plain, items)):
         # Thousands of short arrays are common, and need no reading one by one.
         data = Data.regular({columns[0]: np.concatenate(items)}, np.array([len(x) for x in items]))
         return replace(data, ids=tuple(source)) if isinstance(source, Mapping) else data
     if isinstance(source, Mapping):
-        parts = [
-            _named(name, _individual(series, columns, name)) for name, series in source.items()
-        ]
+        parts = [_named(name, _individual(one, columns, name)) for name, one in source.items()]
     else:
         parts = [_individual(series, columns, place) for place, series in enumerate(source)]
     if not parts:
@@ -62,7 +81,7 @@ def is_collection(source: Any, columns: Sequence[str]) -> bool:
     """Whether this is a list or mapping of individuals, rather than of values or columns."""
     if isinstance(source, Mapping):
         return not all(name in source for name in columns)
-    return isinstance(source, list | tuple) and len(source) > 0 and _is_series(source[0])
+    return isinstance(source, list | tuple) and len(source) > 0 and is_list_like(source[0])
 
 
 def require_one_interval(intervals: Sequence[float | None]) -> None:
@@ -78,10 +97,6 @@ def _is_plain(item: Any) -> bool:
     return (
         type(item) is np.ndarray and item.ndim == 1 and len(item) > 0 and item.dtype.kind in "fiub"
     )
-
-
-def _is_series(item: Any) -> bool:
-    return bool(pd.api.types.is_list_like(item))
 
 
 def _individual(series: Any, columns: Sequence[str], name: Any) -> Data:

@@ -191,3 +191,7 @@ class Composite(ABC):
         `restricted` and `samples` hold each sample's theta and indices. `restriction()` gives the
         Jacobian (batch, r, total d) of the hypothesis by all the samples' parameters.
         """
+
+    @abstractmethod
+    def is_precise(self, theta: np.ndarray, individuals: np.ndarray) -> bool:
+        """Whether the sandwich, too, gives each entry of theta (d,) `LARGE_INFORMATION`."""

@@ -1,7 +1,5 @@
 """What the working parameters mean. A layout holds no rows of data."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import NamedTuple

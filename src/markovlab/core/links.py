@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,14 +13,27 @@ TINY = 1e-300
 
 @dataclass(frozen=True)
 class Link:
-    """`forward` maps natural values in [low, high] to the line, and `inverse` maps them back."""
+    """A map between a parameter's natural values and its working values.
+
+    Attributes
+    ----------
+    forward, inverse
+        From the natural range to the real line, and back.
+    low, high, closed
+        The ends of the natural range, and whether a law may sit on one.
+
+    Examples
+    --------
+    >>> PROBABILITY.forward(np.array([0.5])), POSITIVE.inverse(np.array([0.0]))
+    (array([0.]), array([1.]))
+    """
 
     name: str
     forward: Callable[[np.ndarray], np.ndarray]
     inverse: Callable[[np.ndarray], np.ndarray]
     low: float = -np.inf
     high: float = np.inf
-    closed: bool = False  # whether a law may sit on an end of the range
+    closed: bool = False
 
     @property
     def bounded(self) -> bool:
@@ -32,7 +44,7 @@ class Link:
         gap = self.forward(values) - self.forward(others)
         return wrap(gap) if self is ANGLE else gap
 
-    def require(self, name: str, values: Any) -> np.ndarray:
+    def require(self, name: str, values: object) -> np.ndarray:
         """The values as floats, or an error if one is outside the range."""
         try:
             numbers = np.array(values, dtype=float)

@@ -28,6 +28,14 @@ AGREEMENT_BY_IDLE_ROUNDS = (0.6, 0.25, 0.25, 0.0)
 MOST_ROUNDS = 8
 # A maximum this far behind the best on an excerpt of long data does not overtake it on the whole.
 EXCERPT_MARGIN = 30.0
+# From this many rows, the free fits are starts enough for a fit under a partial hypothesis.
+LONG_COMPARISON = 50_000
+# Past this many observations a profile has one ridge, so it needs no second start off the boundary.
+LONG_PROFILE = 20_000
+# Starts for a resample with one more state, besides the splits of each state of the smaller fit.
+EXTRA_STATE_STARTS = 8
+# A restriction is met within this many standard errors, which changes no digit of the statistic.
+RESTRICTION_MET = 1e-7
 
 # What is degenerate. The least width of a state depends on its units: see `Family.narrowest`.
 
@@ -49,6 +57,12 @@ BOUNDARY_INFORMATION = 1e-3
 BOUNDARY_LOG_ODDS = 18.0
 # Information below this says nothing about a direction: the standard error is over 100.
 FLAT_INFORMATION = 1e-4
+# A quantity is not identified if more than this share of its gradient lies in such directions.
+FLAT_SHARE = 0.01
+# A profile still high this many standard errors, or log-odds, out never falls: there is no limit.
+PROFILE_RANGE = 15.0
+# Restrictions repeat one another below this singular value, far above the error of differencing.
+RANK = 1e-5
 # Past this standard error of a log or log-odds, Wald limits mislead and the profile is used.
 WIDEST_WALD = 1.0
 

@@ -11,7 +11,7 @@ from markovlab.core.errors import InputError, unknown
 from markovlab.core.interfaces import Likelihood
 from markovlab.core.layout import Quantity
 from markovlab.core.links import ANGLE
-from markovlab.core.thresholds import BOUNDARY_LOG_ODDS, FLAT_INFORMATION, WIDEST_WALD
+from markovlab.core.thresholds import BOUNDARY_LOG_ODDS, FLAT_INFORMATION, FLAT_SHARE, WIDEST_WALD
 from markovlab.inference.influence import influence, jackknife_interval, replicates, unit_scores
 from markovlab.inference.profile import linked_quantities, profile_limits
 
@@ -43,8 +43,8 @@ def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarr
     size = np.abs(slopes).max(axis=1, initial=0.0)
     units = replicates(likelihood, individuals)
     linked = linked_quantities(layout, point)[0]
-    flat = np.linalg.norm(slopes @ vectors[:, ~known], axis=1) > 0.01 * size
-    boundary = flat & (np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > 0.01 * size)
+    flat = np.linalg.norm(slopes @ vectors[:, ~known], axis=1) > FLAT_SHARE * size
+    boundary = flat & (np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > FLAT_SHARE * size)
     # Far out, a probability rounds to 0 or 1 and its slope is lost.
     fixed = ~inner.any(axis=1)
     capped = np.array([q.link.high < np.inf for q in layout.quantities(point).values()])
@@ -83,10 +83,10 @@ def summarise(
     between = count > 1 and method in ("auto", "individuals")
     quantities = likelihood.layout.quantities(theta[None])
     se, quantile = theory.se, ndtri((1 + level) / 2)
-    reach = quantile * se
+    margin = quantile * se
     if between:
-        se, reach = jackknife_interval(se, theory.influence, level)
-    limits = theory.linked[:, None] + np.outer(reach, [-1, 1])
+        se, margin = jackknife_interval(se, theory.influence, level)
+    limits = theory.linked[:, None] + np.outer(margin, [-1, 1])
 
     limits[theory.boundary | theory.flat] = [-np.inf, np.inf]
     bounded = np.array([quantity.link.bounded for quantity in quantities.values()])

@@ -1,8 +1,8 @@
 """Profile-likelihood limits for any smooth function of the parameters.
 
-The maximum of the log-likelihood with a quadratic pull on a quantity lies on that quantity's
-profile, wherever it ends. So each limit is a search over where to pull, and all the limits of
-all the quantities form one batch.
+The maximum of the log-likelihood with a quadratic penalty on a quantity lies on that quantity's
+profile, wherever it ends. So each limit is a search over the penalty's target, and all the limits
+of all the quantities form one batch.
 """
 
 import numpy as np
@@ -11,13 +11,11 @@ from markovlab.core.derivatives import jacobian, positive_definite
 from markovlab.core.interfaces import Likelihood
 from markovlab.core.layout import Layout
 from markovlab.core.optimiser import Optimum, maximise
-from markovlab.core.thresholds import BOUNDARY_LOG_ODDS
+from markovlab.core.thresholds import BOUNDARY_LOG_ODDS, LONG_PROFILE, PROFILE_RANGE
 
-STIFFNESS = 20.0  # of the pull, relative to the curvature of the profile
+PENALTY = 20.0  # the weight of the penalty, relative to the curvature of the profile
 ROUNDS = 24
 STEPS = 80  # of each maximisation; the next round goes on from where it stopped
-ENDLESS = 15.0  # standard errors, or log-odds: a profile still high this far out never falls
-SHORT = 20_000  # observations, up to which each maximisation also starts from off the boundary
 
 
 def linked_quantities(layout: Layout, theta: np.ndarray) -> np.ndarray:
@@ -37,12 +35,12 @@ def profile_limits(
     quantity's `column` and a `step`: a rough standard error, with the sign of the way to go."""
     layout, count, indices = likelihood.layout, len(column), individuals[None]
     top = likelihood.evaluate(theta[None], indices)[0][0]
-    # Far out on a boundary a probability has no slope left to pull on.
+    # Far out on a boundary a probability has no slope left for the penalty to act on.
     inside = layout.interior(theta[None])
     origin = inside + np.clip(theta - inside, 5 - BOUNDARY_LOG_ODDS, BOUNDARY_LOG_ODDS - 5)
     centre = linked_quantities(layout, origin)[0, column]
     # From a boundary, the way to the other end is longer by the distance to the middle.
-    endless_at = ENDLESS + np.clip(-centre * np.sign(step), 0, BOUNDARY_LOG_ODDS)
+    farthest = PROFILE_RANGE + np.clip(-centre * np.sign(step), 0, BOUNDARY_LOG_ODDS)
     information = positive_definite(likelihood.information(origin, indices)[0], 0.25)
 
     def distance(points: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -50,18 +48,18 @@ def profile_limits(
         values = linked_quantities(layout, points)[np.arange(len(points)), column[limits]]
         return ((values - centre[limits]) / step[limits])[:, None]
 
-    def pull(start: np.ndarray, limits: np.ndarray) -> Optimum:
+    def penalised(start: np.ndarray, limits: np.ndarray) -> Optimum:
         def objective(points: np.ndarray, k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             value, gradient = likelihood.evaluate(points, indices.repeat(len(k), axis=0))
             miss = distance(points, limits[k]) - target[limits[k], None]
             slope = jacobian(lambda shifted: distance(shifted, limits[k]), points)[:, 0]
-            return value - STIFFNESS / 2 * miss[:, 0] ** 2, gradient - STIFFNESS * miss * slope
+            return value - PENALTY / 2 * miss[:, 0] ** 2, gradient - PENALTY * miss * slope
 
         slope = jacobian(lambda shifted: distance(shifted, limits), start)
         return maximise(
             objective,
             start,
-            np.linalg.inv(information + STIFFNESS * slope * slope.swapaxes(1, 2)),
+            np.linalg.inv(information + PENALTY * slope * slope.swapaxes(1, 2)),
             degenerate=lambda points, _: likelihood.fitter.degenerate(points, indices),
             tolerance=1e-6,
             steps=STEPS,
@@ -71,26 +69,26 @@ def profile_limits(
     inner, outer = np.zeros((count, 2)), np.full((count, 2), np.inf)
     points, limit = origin.repeat(count, axis=0), np.full(count, np.inf)
     active, target = np.arange(count), np.full(count, quantile)
-    tries = 2 if likelihood.count(individuals) <= SHORT else 1
+    tries = 2 if likelihood.count(individuals) <= LONG_PROFILE else 1
     for lap in range(ROUNDS):
         starts = np.stack([points[active], layout.interior(points[active])][:tries], axis=1)
-        ends = pull(starts.reshape(-1, len(theta)), active.repeat(tries)).best_of(tries)
-        value = likelihood.evaluate(ends.theta, indices.repeat(len(active), axis=0))[0]
-        root = np.sqrt(2 * np.maximum(top - np.where(np.isfinite(ends.value), value, top), 0))
+        best = penalised(starts.reshape(-1, len(theta)), active.repeat(tries)).best_of(tries)
+        value = likelihood.evaluate(best.theta, indices.repeat(len(active), axis=0))[0]
+        root = np.sqrt(2 * np.maximum(top - np.where(np.isfinite(best.value), value, top), 0))
         within = root < quantile
         reached = np.column_stack([target[active], root])
         inner[active[within]], outer[active[~within]] = reached[within], reached[~within]
-        points[active[within]] = ends.theta[within]
-        limit[active] = distance(ends.theta, active)[:, 0]
-        endless = within & (target[active] >= endless_at[active]) & np.isinf(outer[active, 0])
-        limit[active[endless]] = np.inf
+        points[active[within]] = best.theta[within]
+        limit[active] = distance(best.theta, active)[:, 0]
+        unbounded = within & (target[active] >= farthest[active]) & np.isinf(outer[active, 0])
+        limit[active[unbounded]] = np.inf
         closed = outer[active, 0] - inner[active, 0] < 1e-3
-        active = active[(np.abs(root - quantile) > 1e-3) & ~endless & ~closed]
+        active = active[(np.abs(root - quantile) > 1e-3) & ~unbounded & ~closed]
         if len(active) == 0:
             break
         aim = _next_target(inner[active], outer[active], quantile, halve=lap % 3 == 2)
-        target[active] = np.minimum(aim, endless_at[active])
-    return centre + step * np.where(limit > endless_at - 1, np.inf, limit)
+        target[active] = np.minimum(aim, farthest[active])
+    return centre + step * np.where(limit > farthest - 1, np.inf, limit)
 
 
 def _next_target(inner: np.ndarray, outer: np.ndarray, quantile: float, halve: bool) -> np.ndarray:

@@ -39,5 +39,7 @@ def is_large(likelihood: Likelihood, theta: np.ndarray, indices: np.ndarray) -> 
         return likelihood.has_ample_counts(indices[0])
     if likelihood.fitter.on_boundary(theta, indices).any():
         return False
-    least = np.linalg.eigvalsh(likelihood.information(theta, indices)[0]).min()
-    return bool(least > LARGE_INFORMATION)
+    if not np.linalg.eigvalsh(likelihood.information(theta, indices)[0]).min() > LARGE_INFORMATION:
+        return False
+    # The curvature of a composite likelihood overstates its precision.
+    return not isinstance(likelihood, Composite) or likelihood.is_precise(theta[0], indices[0])

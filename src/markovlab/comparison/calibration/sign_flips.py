@@ -44,6 +44,8 @@ def sign_flips(case: Case, draws: int, seed: int) -> Calibrated:
 
 
 class ScoreFlips:
+    """The studentised score statistic, for any signs of the individuals' residuals."""
+
     def __init__(self, case: Case) -> None:
         allocation, counts = case.allocation, case.allocation.counts
         shifts, weights, variances = _one_step_shifts(case)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -43,13 +43,13 @@ class Population:
         template = law.template(n)
         layout, theta = template.layout, template.layout.pack(law)
         if spread is None and law is not truth:
-            if not isinstance(truth, FitResult):
+            if not hasattr(truth, "individuals"):
                 raise InputError(
                     "A saved fit does not hold the data that show how its individuals vary. Fit "
                     "the pilot again, or give `spread` (0 for none)."
                 )
-            if len(truth.individuals) > 2:
-                return cls(law, template, theta, layout.scale(theta)[:, None] * _scatter(truth))
+            if len((pilot := cast(FitResult, truth)).individuals) > 2:
+                return cls(law, template, theta, layout.scale(theta)[:, None] * _scatter(pilot))
         sd = np.zeros(len(theta))
         named = spread if isinstance(spread, Mapping) else {"all": spread or 0}
         for name, value in named.items():

@@ -1,7 +1,5 @@
 """How many animals are needed: the power of the default test, by simulation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -14,7 +12,7 @@ from markovlab.comparison.calibration.base import Case
 from markovlab.comparison.calibration.choice import calibrate
 from markovlab.comparison.hypotheses import Equal, hypothesis_for
 from markovlab.comparison.planning.experiment import Experiment, Spread
-from markovlab.comparison.planning.size import binomial_interval
+from markovlab.comparison.planning.size import rejections
 from markovlab.comparison.statistic import Starts, likelihood_ratio
 from markovlab.core.display import Result
 from markovlab.core.errors import InputError, require_count
@@ -39,6 +37,13 @@ class Power(Result):
         `lower` and `upper`, and the replicates that `failed`.
     needed
         The individuals in each sample for the `target` power; None if the curve falls short.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> model = ml.HMM(1, ml.Normal(sd=1.0))
+    >>> ml.power(model, model.at(mean=0), model.at(mean=2), n=20, individuals=6).needed
+    6
     """
 
     kind, stored = "power", ("needed", "target", "level", "n", "curve")
@@ -107,10 +112,8 @@ def power(
     for size in sorted(set(sizes.ravel().tolist())):
         experiment = Experiment.plan(model, truths, n, size, spread)
         pvalues = pooled_pvalues(experiment, equal, replicates, draw_seed(stream(seed, size)))
-        usable, rejected = int((~np.isnan(pvalues)).sum()), int((pvalues <= level).sum())
-        lower, upper = binomial_interval(rejected, usable)
-        rate = rejected / max(usable, 1)
-        rows.append((size, rate, float(lower), float(upper), replicates - usable))
+        rate, lower, upper = rejections(pvalues, level)
+        rows.append((size, rate, lower, upper, int(np.isnan(pvalues).sum())))
         if individuals is None and lower > target and rate > (1 + target) / 2:
             break
     curve = pd.DataFrame(rows, columns=["individuals", "power", "lower", "upper", "failed"])

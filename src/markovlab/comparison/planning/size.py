@@ -1,10 +1,7 @@
 """The distribution of a test on simulated data: its size under the hypothesis, else its power."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,39 +28,61 @@ MOST_REPLICATES = 10**8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SimulatedTests(Displayed):
-    """A replicate that failed is NaN in the three arrays, and is counted; none is dropped."""
+    """The outcomes of one test on many simulated experiments.
+
+    Attributes
+    ----------
+    statistics, pvalues, chi2_pvalues
+        For each replicate; NaN where it failed. `pvalues` are by `calibration`.
+    df
+        The degrees of freedom.
+    repaired, boundary, failed
+        How many replicates had a free fit restarted from the restricted one, had an estimate on a
+        boundary, and had no proper maximum.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> law = ml.HMM(1, ml.Normal()).at(mean=0, sd=1)
+    >>> tests = ml.simulate_test(law.model, law, law, n=30, replicates=50)
+    >>> len(tests.pvalues), tests.df, tests.failed
+    (50, 2, 0)
+    """
 
     statistics: np.ndarray
-    pvalues: np.ndarray  # by `calibration`
+    pvalues: np.ndarray
     chi2_pvalues: np.ndarray
     df: int
     calibration: str
-    repaired: int  # the restricted fit beat a free one, which was then restarted from it
-    boundary: int  # some estimate is on a boundary
+    repaired: int
+    boundary: int
     failed: int
 
     def rejection_rate(self, level: float = 0.05) -> float:
         """The share of p-values at or below `level`, among the replicates that did not fail."""
-        usable = len(self.pvalues) - self.failed
-        return int((self.pvalues <= level).sum()) / usable if usable else np.nan
+        return rejections(self.pvalues, level)[0] if self.failed < len(self.pvalues) else np.nan
 
     def describe(self) -> list[str | pd.DataFrame]:
-        count, levels = len(self.pvalues) - self.failed, (0.10, 0.05, 0.01)
-        rejected = np.array([(self.pvalues <= level).sum() for level in levels])
-        lower, upper = binomial_interval(rejected, count)
-        table = pd.DataFrame(
-            {"rejected": rejected / max(count, 1), "lower": lower, "upper": upper},
-            index=pd.Index(levels, name="level"),
-        )
+        levels = pd.Index([0.10, 0.05, 0.01], name="level")
+        rows = [rejections(self.pvalues, level) for level in levels]
         return [
             f"{len(self.pvalues):,} simulated tests on {self.df} df, calibrated by "
             f"{self.calibration}: {self.repaired} repaired, {self.boundary} on a boundary, "
             f"{self.failed} failed. Intervals are 95% Monte Carlo.",
-            table,
+            pd.DataFrame(rows, levels, ["rejected", "lower", "upper"]),
         ]
 
 
-def binomial_interval(successes: Any, trials: Any) -> tuple[np.ndarray, np.ndarray]:
+def rejections(pvalues: np.ndarray, level: float) -> tuple[float, float, float]:
+    """The share of the p-values, NaN aside, at or below `level`, and its 95% limits."""
+    usable, rejected = int((~np.isnan(pvalues)).sum()), int((pvalues <= level).sum())
+    lower, upper = binomial_interval(rejected, usable)
+    return rejected / max(usable, 1), float(lower), float(upper)
+
+
+def binomial_interval(
+    successes: int | np.ndarray, trials: int | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The 95% Clopper-Pearson interval."""
     lower = betaincinv(successes, trials - successes + 1, 0.025)
     upper = betaincinv(successes + 1, trials - successes, 0.975)
@@ -148,21 +167,13 @@ def simulate_test(
         return row
 
     work, size = (together, experiment.batch_size) if calibration == "chi2" else (alone, 1)
-    statistics, pvalues, chi2_pvalues, df, repaired, boundary = np.hstack(
-        map_batches(work, replicates, size, "replicates")
-    )
+    outcomes = np.hstack(map_batches(work, replicates, size, "replicates"))
     if len(errors) == replicates:  # no chance event, then, but a fault in the settings
         raise errors[0]
-    return SimulatedTests(
-        statistics,
-        pvalues,
-        chi2_pvalues,
-        int(np.nanmax(df, initial=0)),
-        calibration,
-        int(np.nansum(repaired)),
-        int(np.nansum(boundary)),
-        int(np.isnan(pvalues).sum()),
-    )
+    statistics, pvalues, chi2_pvalues, dfs, *flags = outcomes
+    df = int(np.nanmax(dfs, initial=0))
+    counts = (int(np.nansum(flag)) for flag in (*flags, np.isnan(pvalues)))
+    return SimulatedTests(statistics, pvalues, chi2_pvalues, df, calibration, *counts)
 
 
 def _outcomes(samples: Samples, hypothesis: Hypothesis, ratio: Ratio) -> np.ndarray:
