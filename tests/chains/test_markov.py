@@ -37,7 +37,7 @@ def test_counts_equal_a_plain_loop(seed, monkeypatch):
 
 
 def test_a_long_sequence_is_counted_across_blocks():
-    y = np.random.default_rng(0).integers(4, size=3 * counts.BLOCK + 5).astype(np.uint8)
+    y = np.random.default_rng(0).integers(4, size=3 * counts.CHUNK + 5).astype(np.uint8)
     expected = np.bincount(16 * y[:-2] + 4 * y[1:-1] + y[2:]).reshape(16, 4)
     np.testing.assert_array_equal(MarkovChain(2).fit(y).counts, expected)
 
@@ -94,7 +94,7 @@ def test_simulation_is_stationary_and_recovers_the_chain(order):
     summary = MarkovChain(order).fit(truth.simulate(100_000, rng=0)).summary()
     assert (np.abs(summary.estimate - np.append(table, law)) < 4 * summary.se).all()
     template = truth.template(order + 1)
-    rows = np.tile(template.working(truth), (5000, 1))
+    rows = np.tile(template.layout.pack(truth), (5000, 1))
     data = template.simulate(rows, np.zeros(5000, int), np.random.default_rng(0))
     firsts = np.bincount(data.columns["value"].codes[:: order + 1])
     assert stats.chisquare(firsts, 5000 * law).pvalue > 1e-3
@@ -141,7 +141,7 @@ def test_zeros_are_flagged_or_structural():
 
 def test_a_dead_end_is_noted_and_simulation_goes_on():
     fit = MarkovChain().fit("aababbz")
-    assert any("end of a run" in note for note in fit.notes)
+    assert "dead_end" in [note.code for note in fit.notes]
     assert fit.stationary.sum() == pytest.approx(1)
     assert set(fit.estimate.simulate(500, rng=0)) == set("abz")
 

@@ -36,11 +36,13 @@ def test_the_maximum_is_that_of_the_definition(method, k, symbols, order):
 def test_short_chains_reach_the_top_of_a_fine_grid(method, k):
     family = azzalini(method=method, k=k)
     likelihood = family.bind(family.read([family.simulate([0.4], 50, rng=i) for i in range(200)]))
-    units = np.arange(200)[:, None]
-    grid = likelihood.totals(units) @ likelihood.table(np.linspace(1e-9, 1 - 1e-9, 5001)[:, None]).T
-    ends = likelihood.climb(np.zeros((200, 1)), units)
-    assert (ends.value >= grid.max(axis=1) - 1e-8).all()
-    assert likelihood.on_boundary(ends.theta, units).any()
+    indices = np.arange(200)[:, None]
+    grid = (
+        likelihood.totals(indices) @ likelihood.table(np.linspace(1e-9, 1 - 1e-9, 5001)[:, None]).T
+    )
+    maxima = likelihood.fitter.local(np.zeros((200, 1)), indices)
+    assert (maxima.value >= grid.max(axis=1) - 1e-8).all()
+    assert likelihood.fitter.on_boundary(maxima.theta, indices).any()
 
 
 def test_the_global_maximum_is_found_among_many_in_one_dimension():
@@ -83,8 +85,10 @@ def test_open_and_wide_bounds_give_the_same_fit(bounds):
 def test_a_box_may_enclose_a_simplex(counts):
     family = ParametricChain(lambda t: np.array([[*t, 1 - t.sum()]] * 3), [(0, 1), (0, 1)])
     likelihood = family.bind(family.read(np.repeat([0, 1, 2], counts)))
-    found = likelihood.search(np.zeros(1, int), np.random.default_rng(0))
-    assert likelihood.natural(found.theta) == pytest.approx(np.array(counts[:2]) / 100, abs=1e-4)
+    found = likelihood.fitter.search(np.zeros(1, int), np.random.default_rng(0))
+    assert likelihood.layout.natural(found.theta) == pytest.approx(
+        np.array(counts[:2]) / 100, abs=1e-4
+    )
 
 
 def test_an_estimate_on_a_bound_is_flagged():
@@ -98,8 +102,8 @@ def test_the_gradient_equals_finite_differences():
     for method, k in METHODS:
         family = random_family(3, 2, 2, method=method, k=k)
         likelihood = family.bind(family.read(family.simulate([0.1, 0.2], 200, rng=0)))
-        theta, units = np.array([0.3, -0.5]) + 1e-5 * np.eye(3, 2), np.zeros((3, 1), int)
-        values, gradients = likelihood.evaluate(theta, units)
+        theta, indices = np.array([0.3, -0.5]) + 1e-5 * np.eye(3, 2), np.zeros((3, 1), int)
+        values, gradients = likelihood.evaluate(theta, indices)
         np.testing.assert_allclose((values[:2] - values[2]) / 1e-5, gradients[2], rtol=1e-3)
 
 
@@ -114,13 +118,13 @@ def test_table_two_agrees_with_an_independent_simulation():
 def test_sandwich_errors_equal_the_spread_of_the_estimates(pieces):
     family, length = azzalini(method="ql", k=3), 750 // pieces
     truth = family.at([0.7])
-    template, units = truth.template(length), np.arange(2000 * pieces).reshape(2000, pieces)
-    rows = np.tile(template.working(truth), (units.size, 1))
-    data = template.simulate(rows, 0 * units.ravel(), np.random.default_rng(0))
-    spread = family.bind(data).estimates(units).std()
+    template, indices = truth.template(length), np.arange(2000 * pieces).reshape(2000, pieces)
+    rows = np.tile(template.layout.pack(truth), (indices.size, 1))
+    data = template.simulate(rows, 0 * indices.ravel(), np.random.default_rng(0))
+    spread = family.bind(data).fitter.estimates(indices).std()
     table = {"value": data.columns["value"][:750], "segment": np.arange(750) // length}
     fit = family.fit(pd.DataFrame(table))
-    at_truth = replace(fit, estimate=truth)
+    at_truth = replace(fit, law=truth)
     assert at_truth.se[0] == pytest.approx(spread, rel=0.06)
     # Near the estimate, the adjusted ratio is the square of the distance in standard errors.
     near = fit.test(fit.params + 0.01 * fit.se)

@@ -1,11 +1,12 @@
 """Markov chains of any order: counts, order selection, ML, QL and PL, and exact variances."""
 
-from markovlab.chains.chain import Chain
+from markovlab.chains.free.law import Chain
 from markovlab.chains.free.model import MarkovChain
 from markovlab.chains.free.order import select_order
 from markovlab.chains.free.result import ChainFit
 from markovlab.chains.parametric.examples import azzalini
-from markovlab.chains.parametric.model import ParametricChain, ParametricLaw
+from markovlab.chains.parametric.law import ParametricLaw
+from markovlab.chains.parametric.model import ParametricChain
 from markovlab.chains.parametric.result import ParametricFit
 from markovlab.chains.parametric.simulation import simulate_estimates
 

@@ -14,13 +14,14 @@ import numba
 import numpy as np
 from scipy.sparse import csr_array
 
-from markovlab.chains.symbols import Symbols, decode, encode
+from markovlab.chains.symbols import Symbols, code_type, decode, encode
 from markovlab.core.data import Data
-from markovlab.core.errors import LimitError
+from markovlab.core.errors import LimitError, require_count
 from markovlab.core.inputs import VALUE
 
 MOST_KEYS = 2**62
-BLOCK = 2**13  # keys are made a block at a time, so that they stay in the fastest cache
+MOST_SIMULATED = 10**9
+CHUNK = 2**13  # keys are made a chunk at a time, so that they stay in the fastest cache
 SORTED_AT_ONCE = 2**20
 
 
@@ -33,9 +34,9 @@ class Counts(NamedTuple):
 
 @dataclass(frozen=True)
 class Sequences:
-    """Coded symbols, in the layout of `Data`."""
+    """Coded symbols, in the segments and individuals of `Data`."""
 
-    layout: Data
+    data: Data
     symbols: Symbols
 
     @classmethod
@@ -46,36 +47,38 @@ class Sequences:
     @classmethod
     def blank(cls, length: int, symbols: Symbols) -> Sequences:
         """One sequence with no gap, for a simulation to write over."""
-        data = Data.regular({VALUE: decode(np.zeros(length, int), symbols)}, np.array([length]))
-        return cls.of(data, symbols)
+        if require_count("length", length) > MOST_SIMULATED:
+            raise LimitError(f"A length of {length:,} is past the limit of {MOST_SIMULATED:,}.")
+        codes: np.ndarray = np.zeros(length, code_type(len(symbols)))
+        return cls(Data.regular({VALUE: codes}, np.array([length])), symbols)
 
     @property
     def codes(self) -> np.ndarray:
-        return self.layout.columns[VALUE]
+        return self.data.columns[VALUE]
 
     @property
     def size(self) -> int:
         return len(self.symbols)
 
     def take(self, individuals: np.ndarray) -> Sequences:
-        return Sequences(self.layout.take(individuals), self.symbols)
+        return Sequences(self.data.take(individuals), self.symbols)
 
     def holding(self, codes: np.ndarray) -> Data:
-        """Data of the same layout with other codes."""
+        """Data of the same shape with other codes."""
         column = decode(codes, self.symbols)
-        return Data({VALUE: column}, self.layout.bounds, self.layout.first_segment)
+        return Data({VALUE: column}, self.data.bounds, self.data.first_segment)
 
     def missing(self) -> int:
         return int(np.count_nonzero(self.codes < 0)) if self.codes.min() < 0 else 0
 
     def owners(self, rows: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.layout.first_row, rows, side="right") - 1
+        return np.searchsorted(self.data.first_row, rows, side="right") - 1
 
     def runs(self, shortest: int) -> tuple[np.ndarray, np.ndarray]:
         """The first and past-the-last rows of each unbroken run of at least this many symbols."""
         gaps = np.flatnonzero(self.codes < 0) if self.missing() else np.empty(0, int)
-        starts = np.sort(np.concatenate([self.layout.bounds[:-1], gaps + 1]), kind="stable")
-        stops = np.sort(np.concatenate([self.layout.bounds[1:], gaps]), kind="stable")
+        starts = np.sort(np.concatenate([self.data.bounds[:-1], gaps + 1]), kind="stable")
+        stops = np.sort(np.concatenate([self.data.bounds[1:], gaps]), kind="stable")
         long = stops - starts >= shortest
         return starts[long], stops[long]
 
@@ -83,10 +86,14 @@ class Sequences:
         """The keys of the windows that start at these rows."""
         return self.codes[rows[:, None] + np.arange(width)] @ place_values(self.size, width)
 
+    def openings(self, order: int) -> np.ndarray:
+        """The key of the context with which each run opens, if it holds a transition."""
+        return self.keys_at(self.runs(order + 1)[0], order)
+
     def count(self, width: int) -> Counts:
         """Count the windows of `width` symbols, in memory that follows the windows seen."""
         check_width(self.size, width)
-        individuals, possible = self.layout.individuals, self.size**width
+        individuals, possible = self.data.individuals, self.size**width
         starts, stops = self.runs(width)
         owners = self.owners(starts)
         if individuals * possible <= max(len(self.codes), 2**14) and possible <= 2**22:
@@ -115,17 +122,17 @@ class Sequences:
         starts = starts[np.diff(self._segments(starts), prepend=0) > 0]
         keys, column = np.unique(self.keys_at(starts, width), return_inverse=True)
         entries = np.ones(len(starts), np.int64), (self.owners(starts), column)
-        return Counts(keys, csr_array(entries, (self.layout.individuals, len(keys))))
+        return Counts(keys, csr_array(entries, (self.data.individuals, len(keys))))
 
     def pairs(self, width: int, lags: int) -> np.ndarray:
         """(individuals, lags): the pairs of windows in one segment at lags 1, 2, ...."""
         starts, stops = self.runs(width)
-        pairs = np.zeros((self.layout.individuals, lags))
+        pairs = np.zeros((self.data.individuals, lags))
         _count_pairs(starts, stops - width + 1, self._segments(starts), self.owners(starts), pairs)
         return pairs
 
     def _segments(self, rows: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.layout.bounds, rows, side="right")
+        return np.searchsorted(self.data.bounds, rows, side="right")
 
 
 def check_width(size: int, width: int) -> None:
@@ -185,11 +192,11 @@ def _tally(
     width: int,
     table: np.ndarray,
 ) -> None:
-    keys, base = np.empty(BLOCK, np.uint32), np.uint32(size)
+    keys, base = np.empty(CHUNK, np.uint32), np.uint32(size)
     for run in range(len(starts)):
         counts, end = table[owners[run]], stops[run] - width + 1
-        for first in range(starts[run], end, BLOCK):
-            length = min(BLOCK, end - first)
+        for first in range(starts[run], end, CHUNK):
+            length = min(CHUNK, end - first)
             for t in range(length):
                 keys[t] = codes[np.uint64(first + t)]
             # Position is the inner loop and keys have 32 bits, so that the compiler vectorises.

@@ -11,6 +11,8 @@ from scipy.sparse.csgraph import connected_components
 
 from markovlab.core.errors import InputError
 
+SUM_TOLERANCE = 1e-8  # how far the user's probabilities may be from summing to one
+
 
 def order_of(kernel: np.ndarray) -> int:
     contexts, size = kernel.shape[-2:]

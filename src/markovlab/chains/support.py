@@ -90,7 +90,7 @@ class Support:
         laws = []
         for rows in np.array_split(probabilities, -(-len(probabilities) // (1 + 2**16 // n**2))):
             moves = (self._by_move @ rows.T).T.reshape(-1, n, n + 1)
-            # The leak gives a law also to a reducible chain, which a restricted climb can meet.
+            # The leak gives a law also to a reducible chain, which a restricted fit can meet.
             system = (1 + 1e-14) * np.eye(n) + 1 - moves[..., :n] - moves[..., n:] * self.restart
             laws.append(np.linalg.solve(system.swapaxes(1, 2), np.ones(n)))
         return np.maximum(np.concatenate(laws), 0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, LimitError, listing
-from markovlab.core.inputs import VALUE, as_data
+from markovlab.core.inputs import VALUE, DataLike, as_data
 
 MOST_SYMBOLS = 2**15 - 1
 LONGEST_WORD = 24  # strings that are longer on average are sequences, not names of symbols
@@ -17,7 +17,7 @@ LONGEST_WORD = 24  # strings that are longer on average are sequences, not names
 Symbols = tuple[Any, ...]
 
 
-def read_sequences(source: Any) -> Data:
+def read_sequences(source: DataLike) -> Data:
     """Like `as_data`, but a list of strings such as ["GATTACA", "CATTAG"] is several sequences."""
     if isinstance(source, list | tuple) and source and all(isinstance(s, str) for s in source):
         letters = "".join(source)
@@ -35,6 +35,11 @@ def as_symbols(symbols: Iterable[Any], what: str) -> Symbols:
     return listed
 
 
+def as_missing(missing: Any) -> Symbols:
+    """One symbol that stands for an unknown one, or several."""
+    return as_symbols([missing] if np.isscalar(missing) else missing, "`missing`")
+
+
 def encode(
     data: Data, symbols: Symbols | None, missing: Symbols = ()
 ) -> tuple[np.ndarray, Symbols]:
@@ -45,10 +50,10 @@ def encode(
         symbols = tuple(symbol for symbol in seen if symbol not in absent)
         _check_alphabet(symbols, len(codes))
     place = {symbol: code for code, symbol in enumerate(symbols)}
-    strangers = [code for code, s in enumerate(seen) if s not in place and s not in absent]
-    if strangers:
+    foreign = [code for code, s in enumerate(seen) if s not in place and s not in absent]
+    if foreign:
         raise InputError(
-            f"The symbol {seen[strangers[0]]!r}, in {data.locate(codes == strangers[0])}, is not "
+            f"The symbol {seen[foreign[0]]!r}, in {data.locate(codes == foreign[0])}, is not "
             f"one of the model's symbols ({listing(map(repr, symbols), 12)}). If it stands for an "
             "unknown symbol, list it in `missing=`."
         )

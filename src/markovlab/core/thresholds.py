@@ -83,3 +83,35 @@ MOST_FAILED = 0.5
 # Past this share of transitions seen just once, which is the Good-Turing chance that the next one
 # is new, the empty cells of a chain are taken to be empty for want of data.
 SATURATED = 0.05
+
+# Chains.
+
+# Samples are compared by a shuffle within contexts, which is quicker than walking them again but
+# liberal for short or persistent chains, when they hold more transitions than this in all...
+LONG_CHAINS = 20_000
+# ...and each holds this many that are not the commonest out of their context.
+UNUSUAL_TRANSITIONS = 200
+# A transition probability below this is on the boundary: no sequence in memory could show it.
+BOUNDARY_PROBABILITY = 1e-9
+# A criterion that keeps less than this share of the likelihood's information in some direction
+# does not identify it: what is left is rounding error.
+IDENTIFIED_SHARE = 1e-11
+
+# The search for an HMM's maximum. The cost of a pass is its rows times its states.
+
+# A start's log-odds are at most this far out, where a search still feels their gradient.
+INTERIOR_LOG_ODDS = 5.0
+# The starts for long data race on an excerpt of this many rows...
+EXCERPT_ROWS = 8192
+# ...to this tolerance, which is enough to rank them...
+EXCERPT_TOLERANCE = 1e-3
+# ...and this many go on to all the data...
+FINALISTS = 3
+# ...if their log-likelihoods differ by this much. Closer ones are taken for the same maximum.
+DISTINCT_OPTIMUM = 0.05
+# From this cost on, only the leading starts go beyond the first steps.
+COSTLY_PASS = 16_000
+# Below this cost, three states or more hide maxima that few starts find, and starts are cheap.
+CHEAP_PASS = 2_000
+# A state expected to hold fewer observations is one to spare.
+SPARE_STATE = 0.5

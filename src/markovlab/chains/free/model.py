@@ -1,65 +1,65 @@
 """The Markov chain of a given order, with a free probability for every transition."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markovlab.chains.chain import Chain
-from markovlab.chains.counts import Sequences, check_width, place_values, word_names
+from markovlab.chains.counts import Sequences, word_names
+from markovlab.chains.free.law import Chain
 from markovlab.chains.free.likelihood import FreeLikelihood
 from markovlab.chains.free.result import ChainFit
-from markovlab.chains.parametric.family import SUM_TOLERANCE
-from markovlab.chains.support import Support
-from markovlab.chains.symbols import Symbols, as_symbols, read_sequences
+from markovlab.chains.free.spec import ChainSpec, forbidden_key
+from markovlab.chains.laws import SUM_TOLERANCE
 from markovlab.core.data import Data
-from markovlab.core.errors import FitError, InputError, require_count, unknown
-from markovlab.core.inputs import VALUE
+from markovlab.core.errors import FitError, InputError
+from markovlab.core.inputs import VALUE, DataLike
+from markovlab.core.interfaces import Search
+from markovlab.core.random import Seed, generator
 
 
-@dataclass(frozen=True, init=False)
-class MarkovChain:
-    """Each symbol depends on the `order` symbols before it.
+class MarkovChain(ChainSpec):
+    """A chain in which each symbol depends on the `order` symbols before it, its context.
 
-    symbols: the alphabet, in the order to report it. By default, the symbols that occur.
-    missing: symbols that stand for an unknown one, such as "N". None, NaN and "" always do.
-    forbidden: runs of symbols that cannot occur (structural zeros), such as [("short", "short")].
+    Parameters
+    ----------
+    order
+        The length of a context. Order 0 makes the symbols independent.
+    symbols
+        The alphabet, in the order to report it. By default, the symbols that occur.
+    missing
+        Symbols that stand for an unknown one, such as "N". None, NaN and "" always do.
+    forbidden
+        Runs of symbols that cannot occur (structural zeros), such as [("short", "short")].
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.MarkovChain(order=1).fit("aabaabbaab").transitions.loc["b"].round(2).to_dict()
+    {'a': 0.67, 'b': 0.33}
     """
 
-    order: int
-    symbols: Symbols | None
-    missing: Symbols
-    forbidden: tuple[Symbols, ...]
-
-    def __init__(
-        self,
-        order: int = 1,
-        symbols: Iterable[Any] | None = None,
-        missing: Iterable[Any] = (),
-        forbidden: Iterable[Iterable[Any]] = (),
-    ) -> None:
-        order = require_count("order", order, 0)
-        alphabet = None if symbols is None else as_symbols(symbols, "`symbols`")
-        check_width(len(alphabet or "ab"), order + 1)
-        words = tuple(tuple(word) for word in forbidden)
-        for word in words:
-            if not 1 <= len(word) <= order + 1:
-                raise InputError(
-                    f"A chain of order {order} can forbid runs of 1 to {order + 1} symbols, but "
-                    f"{word!r} has {len(word)}. Give a list of runs, each a tuple of symbols."
-                )
-        absent = as_symbols([missing] if np.isscalar(missing) else missing, "`missing`")
-        vars(self).update(order=order, symbols=alphabet, missing=absent, forbidden=words)
-
-    def fit(self, data: Any) -> ChainFit:
+    def fit(self, data: DataLike, *, rng: Seed = 0) -> ChainFit:
         """Maximum likelihood, given the first `order` symbols of each unbroken run.
 
-        data: one sequence (a string, list, array or Series), a list or dict with one for each
-        individual, or a tidy table.
+        Parameters
+        ----------
+        data
+            One sequence (a string, list, array or Series), a list or dict with one for each
+            individual, or a tidy table.
+        rng
+            Taken by the `fit` of every model. The estimate has a closed form, and draws nothing.
+
+        Returns
+        -------
+        ChainFit
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> fit = ml.MarkovChain(2, missing="N").fit({"x": "GATTANCA", "y": "CATTAG"})
+        >>> fit.observations, fit.missing
+        (7, 1)
         """
         likelihood = self.bind(self.read(data))
         known = getattr(likelihood.data.columns[VALUE], "categories", ())
@@ -69,10 +69,27 @@ class MarkovChain:
                 "To fit it anyway, name the possible symbols in `symbols=`."
             )
         everyone = np.arange(likelihood.data.individuals)
-        return likelihood.result(likelihood.search(everyone, np.random.default_rng(0)), everyone)
+        return self.result(likelihood, likelihood.fitter.search(everyone, generator(rng)), everyone)
 
     def at(self, transitions: ArrayLike) -> Chain:
-        """The chain with these probabilities, of shape (symbols,) * (order + 1), oldest first."""
+        """The chain with these transition probabilities.
+
+        Parameters
+        ----------
+        transitions
+            Of shape (symbols,) * (order + 1), with the oldest symbol first and the next one last.
+
+        Returns
+        -------
+        Chain
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> weather = ml.MarkovChain(symbols=["dry", "wet"]).at([[0.9, 0.1], [0.3, 0.7]])
+        >>> weather.stationary.round(2).to_dict()
+        {'dry': 0.75, 'wet': 0.25}
+        """
         table = np.asarray(transitions, float)
         size = len(self.symbols) if self.symbols else table.shape[-1] if table.ndim else 0
         shape = (size,) * (self.order + 1)
@@ -95,33 +112,30 @@ class MarkovChain:
             raise InputError(f"The run {barred[0]!r} is forbidden, but its probability is not 0.")
         return Chain(self, symbols, keys, kernel.flat[keys], np.zeros(1, np.int64))
 
-    def read(self, data: Any) -> Data:
-        return read_sequences(data)
-
     def bind(self, data: Data) -> FreeLikelihood:
         sequences = Sequences.of(data, self.symbols, self.missing)
-        likelihood = FreeLikelihood(self, data, sequences)
+        likelihood = FreeLikelihood(data, sequences, self.order)
         for word in self.forbidden:
-            if _key(word, sequences.symbols) in sequences.count(len(word)).keys:
+            if forbidden_key(word, sequences.symbols) in sequences.count(len(word)).keys:
                 raise InputError(f"The run {word!r} is forbidden, but it occurs in the data.")
         return likelihood
 
-    def template(self, blank: Sequences, support: Support) -> FreeLikelihood:
-        """A likelihood that serves only to simulate, from the stationary law."""
-        likelihood = FreeLikelihood(self, blank.holding(blank.codes), blank, support)
-        likelihood.from_stationary = True
-        return likelihood
-
-    def forbids(self, keys: np.ndarray, symbols: Symbols) -> np.ndarray:
-        """Which of these transitions would complete a forbidden run."""
-        barred = np.zeros(keys.shape, bool)
-        for word in self.forbidden:
-            barred |= keys % len(symbols) ** len(word) == _key(word, symbols)
-        return barred
-
-
-def _key(word: Symbols, symbols: Symbols) -> int:
-    for symbol in word:
-        if symbol not in symbols:
-            raise unknown("symbol in `forbidden`", symbol, symbols)
-    return int([symbols.index(symbol) for symbol in word] @ place_values(len(symbols), len(word)))
+    def result(
+        self, likelihood: FreeLikelihood, search: Search, individuals: np.ndarray
+    ) -> ChainFit:
+        """The fit at `search.theta`, which a hypothesis may have restricted, on its own cells."""
+        counts, support = likelihood.totals(individuals[None])[0], likelihood.support
+        p, own = likelihood.layout.probabilities(search.theta[None])[0], support.shares(counts)
+        kept = seen = counts > 0
+        if np.allclose(p[seen], own[seen], rtol=1e-12, atol=0):
+            p = own  # exact, and with nothing borrowed from other samples
+        else:
+            kept = seen | (p > 1e-15)
+        sequences = likelihood.sequences.take(individuals)
+        openings = sequences.openings(self.order)
+        chain = Chain(self, sequences.symbols, support.keys[kept], p[kept], openings)
+        if not kept.all() or sequences.data is not likelihood.sequences.data:
+            data = likelihood.data.take(individuals)
+            likelihood = FreeLikelihood(data, sequences, self.order, chain.support)
+        search = replace(search, theta=likelihood.layout.log_odds(chain.probabilities))
+        return ChainFit(likelihood, search, np.arange(len(individuals)), chain)

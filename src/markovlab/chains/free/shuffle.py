@@ -12,8 +12,8 @@ from scipy.special import xlogy
 from markovlab.core.data import offsets
 from markovlab.core.progress import map_batches
 from markovlab.core.random import draw_seed, stream
+from markovlab.core.thresholds import CHI_SQUARE_COUNT
 
-AMPLE = 200  # where every expected count is this large, chi-square is drawn instead of a shuffle
 DEALT_AT_ONCE = 10**7
 
 
@@ -44,7 +44,7 @@ class Strata:
 
     def null(self, draws: int, rng: np.random.Generator) -> np.ndarray:
         """Statistics under independence."""
-        ample = self.least_expected >= AMPLE
+        ample = self.least_expected >= CHI_SQUARE_COUNT
         shuffled = (self.degrees > 0) & ~ample
         rows, columns = self.rows[shuffled], self.columns[shuffled]
         row_totals = self.row_totals[np.repeat(shuffled, self.rows)]

@@ -18,18 +18,17 @@ from markovlab.chains.support import Support
 from markovlab.core.data import offsets
 from markovlab.core.progress import map_batches
 from markovlab.core.random import draw_seed, stream
+from markovlab.core.thresholds import LONG_CHAINS, UNUSUAL_TRANSITIONS
 
 DRAWN_AT_ONCE = 2 * 10**6
-LONG = 20_000  # transitions in all
-SURPRISES = 200  # in each sample: transitions other than the usual one out of their context
 
 
-def is_restless(support: Support, counts: np.ndarray) -> bool:
+def mixes_fast(support: Support, counts: np.ndarray) -> bool:
     """Whether the samples are long and far from persistent, so that the quicker shuffle serves."""
     pooled = counts.sum(axis=0)
     usual = np.lexsort([-pooled, support.source])[support.first]
-    surprises = counts.sum(axis=1) - counts[:, usual].sum(axis=1)
-    return bool(pooled.sum() > LONG and surprises.min() >= SURPRISES)
+    unusual = counts.sum(axis=1) - counts[:, usual].sum(axis=1)
+    return bool(pooled.sum() > LONG_CHAINS and unusual.min() >= UNUSUAL_TRANSITIONS)
 
 
 def urn_null(

@@ -1,17 +1,11 @@
-"""The global maximum in two or more dimensions: screen the whole box, then climb from the peaks."""
-
-from __future__ import annotations
-
-from functools import partial
-from typing import TYPE_CHECKING
+"""The global maximum in two or more dimensions: screen the box, then maximise from its peaks."""
 
 import numpy as np
 from scipy.special import logit
 
+from markovlab.chains.parametric.layout import ParametricLayout
+from markovlab.core.interfaces import Likelihood
 from markovlab.core.optimiser import Optimum, maximise
-
-if TYPE_CHECKING:
-    from markovlab.chains.parametric.likelihood import CompositeLikelihood
 
 BARRIERS = 10.0 ** -np.arange(8)
 
@@ -31,46 +25,41 @@ def highest_peaks(
     return np.where(wanted[..., None], logit(points[best]), np.nan)
 
 
-def climb_from(likelihood: CompositeLikelihood, starts: np.ndarray, units: np.ndarray) -> Optimum:
-    """For each member, the best climb from its starts (batch, each, d), leaving out NaNs."""
-    each = starts.shape[1]
-    starts, units = starts.reshape(-1, likelihood.size), np.repeat(units, each, axis=0)
-    ends = Optimum(starts.copy(), np.full(len(starts), -np.inf), np.zeros(len(starts), bool))
-    real = np.flatnonzero(~np.isnan(starts[:, 0]))
-    ends.put(real, _climb(likelihood, starts[real], units[real], 0.0))
-    # A step out of the family stalls a climb. A fading barrier lets it slide along that edge.
-    stalled = np.flatnonzero(np.isfinite(ends.value) & ~ends.converged)
+def maximise_in_box(
+    likelihood: Likelihood, layout: ParametricLayout, starts: np.ndarray, indices: np.ndarray
+) -> Optimum:
+    """For each member, the best local maximum from its starts (batch, each, d), but for NaNs."""
+    each, family = starts.shape[1], layout.family
+    starts, indices = starts.reshape(-1, layout.size), np.repeat(indices, each, axis=0)
+
+    def local(theta: np.ndarray, own: np.ndarray, barrier: float) -> Optimum:
+        """Of the criterion, plus `barrier` times the logarithm of every possible transition."""
+
+        def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            value, gradient = likelihood.evaluate(points, own[members])
+            if not barrier:
+                return value, gradient
+            params = layout.natural(points)
+            kernels = family.kernels(params)
+            kernels = np.where(kernels > 0, kernels, 1)
+            rise = (family.slopes(params) / kernels[:, None]).sum(axis=(2, 3))
+            value = value + barrier * np.log(kernels).sum(axis=(1, 2))
+            return value, gradient + barrier * (rise * layout.slope(points))
+
+        diagonal = likelihood.fitter.curvature(theta) * likelihood.count(own)[:, None] + 1.0
+        return maximise(objective, theta, np.eye(layout.size) / diagonal[:, None])
+
+    maxima = Optimum(starts.copy(), np.full(len(starts), -np.inf), np.zeros(len(starts), bool))
+    given = np.flatnonzero(~np.isnan(starts[:, 0]))
+    maxima.put(given, local(starts[given], indices[given], 0.0))
+    # A step out of the family stalls BFGS. A fading log barrier lets it slide along that edge.
+    stalled = np.flatnonzero(np.isfinite(maxima.value) & ~maxima.converged)
     if len(stalled):
         theta = starts[stalled]
         for barrier in BARRIERS:
-            slid = _climb(likelihood, theta, units[stalled], barrier)
+            slid = local(theta, indices[stalled], barrier)
             theta = slid.theta
-        slid.value = likelihood.evaluate(theta, units[stalled])[0]
-        better = slid.value > ends.value[stalled] - 10 * BARRIERS[-1] * likelihood.family.contexts
-        ends.put(stalled[better], slid[better])
-    return ends.best_of(each)
-
-
-def _climb(
-    likelihood: CompositeLikelihood, theta: np.ndarray, units: np.ndarray, barrier: float
-) -> Optimum:
-    objective = partial(_objective, likelihood, units, barrier)
-    return maximise(objective, theta, likelihood.metric(theta, units))
-
-
-def _objective(
-    likelihood: CompositeLikelihood,
-    units: np.ndarray,
-    barrier: float,
-    theta: np.ndarray,
-    members: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The criterion, plus `barrier` times the logarithm of every possible transition."""
-    value, gradient = likelihood.evaluate(theta, units[members])
-    if not barrier:
-        return value, gradient
-    family, params = likelihood.family, likelihood.natural(theta)
-    kernels = family.kernels(params)
-    kernels = np.where(kernels > 0, kernels, 1)
-    pull = (family.slopes(params) / kernels[:, None]).sum(axis=(2, 3)) * likelihood.stretch(theta)
-    return value + barrier * np.log(kernels).sum(axis=(1, 2)), gradient + barrier * pull
+        slid.value = likelihood.evaluate(theta, indices[stalled])[0]
+        better = slid.value > maxima.value[stalled] - 10 * BARRIERS[-1] * family.contexts
+        maxima.put(stalled[better], slid[better])
+    return maxima.best_of(each)

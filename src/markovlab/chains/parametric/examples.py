@@ -20,7 +20,25 @@ class _Azzalini:
 
 
 def azzalini(delta: float = 0.2, method: str = "ml", k: int | None = None) -> ParametricChain:
-    """The binary second-order chain with P(1 | i, j) = i θ(1 − θ) + j (1 − θ)/2 + δ."""
+    """The binary second-order chain with P(1 | i, j) = i θ(1 − θ) + j (1 − θ)/2 + δ.
+
+    Parameters
+    ----------
+    delta
+        The known δ, between 0 and 7/16.
+    method, k
+        The estimator, as in `ParametricChain`.
+
+    Returns
+    -------
+    ParametricChain
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.azzalini(delta=0.2).asymptotic_variance([0.5]).round(4)
+    array([[2.2355]])
+    """
     if not 0 < delta < 7 / 16:
         raise InputError(f"delta must lie between 0 and 7/16, not {delta}.")
     return ParametricChain(_Azzalini(delta), [(0, 1)], method=method, k=k)

@@ -15,7 +15,6 @@ from markovlab.core.links import REAL, Link
 MOST_CONTEXTS = 1024  # each evaluation solves a dense system of this size
 INSET = 1e-9  # searches keep this far inside the bounds, where a function may be undefined
 STEP = 1e-6  # of the central differences, as a share of a parameter's range or size
-SUM_TOLERANCE = 1e-8
 OPEN = 1e6  # how far an open side is searched
 MODERATE = 4.0  # probabilities are often 0 or 1 far from the origin, so more is tried this near it
 
@@ -37,7 +36,7 @@ class KernelFamily:
         reach = OPEN * (1 + np.abs(self._origin))
         self._start = np.arcsinh(np.where(np.isinf(self.low), -reach, self.low))
         self._span = np.arcsinh(np.where(np.isinf(self.high), reach, self.high)) - self._start
-        centre = self.from_unit(self._moderate(np.full(self.dimension, 0.5)))
+        centre = self.from_cube(self._moderate(np.full(self.dimension, 0.5)))
         self.shape = np.shape(function(centre))
         if len(self.shape) < 2 or len(set(self.shape)) != 1 or self.shape[0] < 2:
             raise InputError(
@@ -52,21 +51,21 @@ class KernelFamily:
                 f"the limit for a parametric chain is {MOST_CONTEXTS:,}."
             )
 
-    def from_unit(self, unit: np.ndarray) -> np.ndarray:
+    def from_cube(self, place: np.ndarray) -> np.ndarray:
         """Theta at points of the unit cube, which searches use in place of the box.
 
         The map is even in asinh(theta): nearly linear for a small range, and logarithmic for a
         wide or open one.
         """
-        return np.sinh(self._start + self._span * np.clip(unit, INSET, 1 - INSET))
+        return np.sinh(self._start + self._span * np.clip(place, INSET, 1 - INSET))
 
-    def to_unit(self, theta: np.ndarray) -> np.ndarray:
-        """The inverse of `from_unit`."""
+    def to_cube(self, theta: np.ndarray) -> np.ndarray:
+        """The inverse of `from_cube`."""
         return np.clip((np.arcsinh(theta) - self._start) / self._span, INSET, 1 - INSET)
 
-    def stretch(self, unit: np.ndarray) -> np.ndarray:
-        """The derivative of `from_unit`."""
-        return self._span * np.hypot(1, self.from_unit(unit))
+    def cube_slope(self, place: np.ndarray) -> np.ndarray:
+        """The derivative of `from_cube`."""
+        return self._span * np.hypot(1, self.from_cube(place))
 
     def kernels(self, thetas: np.ndarray) -> np.ndarray:
         """The kernels at thetas (..., d); all NaN for a theta outside the family."""
@@ -76,7 +75,7 @@ class KernelFamily:
         kernels = values.reshape(-1, self.contexts, self.size)
         kernels[~((kernels > -1e-14) & (kernels < np.inf)).all(axis=(1, 2))] = np.nan
         kernels = np.maximum(kernels, 0)
-        wrong = np.argwhere(np.abs(kernels.sum(axis=2) - 1) > SUM_TOLERANCE)
+        wrong = np.argwhere(np.abs(kernels.sum(axis=2) - 1) > laws.SUM_TOLERANCE)
         if len(wrong):
             point, context = wrong[0]
             index = ", ".join(str(i) for i in np.unravel_index(context, self.shape[:-1]))
@@ -104,7 +103,7 @@ class KernelFamily:
 
     @property
     def inner_box(self) -> np.ndarray:
-        return self.from_unit(np.outer([0, 1], np.ones(self.dimension)))
+        return self.from_cube(np.outer([0, 1], np.ones(self.dimension)))
 
     @cached_property
     def screen(self) -> tuple[np.ndarray, np.ndarray]:
@@ -123,7 +122,7 @@ class KernelFamily:
         steps = np.sqrt(np.pi * np.arange(1, self.dimension + 1) ** 1.1)
         for count in (4, 4096):
             points = np.outer(np.arange(1, count + 1), steps) % 1
-            thetas = self.from_unit(np.vstack([self._moderate(points), points]))
+            thetas = self.from_cube(np.vstack([self._moderate(points), points]))
             inside = (theta for theta in thetas if not np.isnan(self.kernels(theta)).any())
             if found := list(islice(inside, 4)):
                 return np.array(found)
@@ -142,8 +141,8 @@ class KernelFamily:
             return REAL
         return Link(
             "bounded",
-            lambda value: logit(along(self.to_unit, value)),
-            lambda linked: along(self.from_unit, expit(linked)),
+            lambda value: logit(along(self.to_cube, value)),
+            lambda linked: along(self.from_cube, expit(linked)),
             self.low[index],
             self.high[index],
         )
@@ -173,10 +172,10 @@ class KernelFamily:
         laws.check_irreducible(kernel, f" at theta = {show(point)}")
         return point, kernel
 
-    def _moderate(self, unit: np.ndarray) -> np.ndarray:
+    def _moderate(self, place: np.ndarray) -> np.ndarray:
         """The unit cube shrunk onto its part that is near the origin."""
-        low, high = self.to_unit(self._origin + np.array([[-MODERATE], [MODERATE]]))
-        return low + unit * (high - low) if (high - low < 0.99).any() else unit
+        low, high = self.to_cube(self._origin + np.array([[-MODERATE], [MODERATE]]))
+        return low + place * (high - low) if (high - low < 0.99).any() else place
 
     def _call(self, theta: np.ndarray) -> ArrayLike:
         try:

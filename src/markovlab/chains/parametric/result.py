@@ -1,25 +1,22 @@
 """The fit of a `ParametricChain`: estimates, sandwich standard errors and a test of one value."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import chdtrc, ndtri
 
-from markovlab.chains.parametric.variance import unidentified
-from markovlab.core.display import Displayed
+from markovlab.chains.parametric.law import ParametricLaw
+from markovlab.chains.parametric.likelihood import CompositeLikelihood
+from markovlab.chains.parametric.variance import Sandwich, unidentified
+from markovlab.chains.result import STORED, CountFit, units_for
 from markovlab.core.errors import listing
-from markovlab.core.selection import aic, bic
-from markovlab.inference.intervals import between_individuals, require_level
-
-if TYPE_CHECKING:
-    from markovlab.chains.parametric.likelihood import CompositeLikelihood
-    from markovlab.chains.parametric.model import ParametricLaw
+from markovlab.core.notes import Note
+from markovlab.inference.influence import influence, jackknife_interval, unit_scores
+from markovlab.inference.intervals import require_level
 
 
 class PointTest(NamedTuple):
@@ -32,22 +29,41 @@ class PointTest(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ParametricFit(Displayed):
-    """`loglik` is the maximum of the criterion: for QL and PL, not a true log-likelihood."""
+class ParametricFit(CountFit[CompositeLikelihood]):
+    """What `ParametricChain.fit` returns.
 
-    estimate: ParametricLaw
-    loglik: float
-    converged: bool
-    observations: int
-    missing: int
+    Attributes
+    ----------
+    params, se
+        The estimates, and the standard errors of `summary`.
+    covariance
+        The sandwich J^-1 K J^-1 at the estimate, for sequences of these lengths and gaps.
+    loglik
+        The maximum of the criterion: for QL and PL, not a true log-likelihood.
+    parameters, aic, bic
+        The effective number of parameters is the trace of J^-1 K, which for ML is their count.
+    objective, likelihood
+        The criterion that was maximised, and the true likelihood of the same data, whose scores
+        show how individuals vary.
+    estimate
+        The `ParametricLaw` at the estimates.
+
+    Examples
+    --------
+    >>> from markovlab.chains import azzalini
+    >>> fit = azzalini().fit(azzalini().simulate([0.7], 20_000, rng=0), method="ql", k=3)
+    >>> fit.params.round(1), fit.se.round(2)
+    (array([0.7]), array([0.01]))
+    """
+
+    kind, stored = "parametric chain fit", (*STORED, "params", "se", "covariance")
+
     objective: CompositeLikelihood
-    theta: np.ndarray
-    individuals: np.ndarray
+    law: ParametricLaw
 
-    @cached_property
-    def likelihood(self) -> CompositeLikelihood:
-        """The true likelihood of the same data, whose scores show how individuals vary."""
-        return self.estimate.model.using("ml").bind(self.objective.data)
+    @property
+    def estimate(self) -> ParametricLaw:
+        return self.law
 
     @property
     def params(self) -> np.ndarray:
@@ -61,75 +77,108 @@ class ParametricFit(Displayed):
     def stationary(self) -> pd.Series:
         return self.estimate.stationary
 
-    @cached_property
+    @property
     def covariance(self) -> np.ndarray:
-        """The sandwich J^-1 K J^-1 at the estimate, for sequences of these lengths and gaps."""
-        return self.objective.sandwich(self.params[None], self.individuals[None]).variance[0]
+        return self._sandwich.variance[0]
 
     @property
     def se(self) -> np.ndarray:
-        """The standard errors of `summary`."""
         return self.summary()["se"].to_numpy()
 
     @property
-    def aic(self) -> float:
-        return aic(self.loglik, self._effective_parameters)
+    def observations(self) -> int:
+        return int(self.objective.count(self.individuals))
 
     @property
-    def bic(self) -> float:
-        return bic(self.loglik, self._effective_parameters, self.observations)
+    def parameters(self) -> float:
+        if self.objective.model.method == "ml":
+            return len(self.params)
+        return float(np.trace(self.covariance @ self._sandwich.sensitivity[0]))
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        names, notes = np.array(self.objective.names), []
+    def notes(self) -> tuple[Note, ...]:
+        names, notes = np.array(self.objective.layout.names), {}
         if not self.converged:
-            notes.append("The search did not converge.")
-        if self.missing:
-            notes.append(f"{self.missing:,} missing symbol(s): no window is counted across one.")
+            notes["not_converged"] = "The search did not converge."
+        if missing := self.missing:
+            notes["missing"] = f"{missing:,} missing symbol(s): no window is counted across one."
         if self._boundary.any():
-            notes.append(f"On a bound: {listing(names[self._boundary])}.")
+            notes["boundary"] = f"On a bound: {listing(names[self._boundary])}."
         if self._flat.any():
-            notes.append(f"The criterion is flat here in {listing(names[self._flat])}.")
-        return tuple(notes)
+            notes["not_identified"] = f"The criterion is flat here in {listing(names[self._flat])}."
+        return tuple(Note(code, text) for code, text in notes.items())
 
-    def summary(self, level: float = 0.95) -> pd.DataFrame:
+    def estimates(self) -> pd.Series:
+        index = pd.Index(self.objective.layout.names, name="parameter")
+        return pd.Series(self.params, index, name="estimate")
+
+    def summary(self, level: float = 0.95, method: str = "auto") -> pd.DataFrame:
         """Estimates with sandwich standard errors, and Wald intervals cut at the bounds.
 
-        With several individuals they allow for differences between them, by a one-step jackknife.
+        Parameters
+        ----------
+        level
+            The coverage of each interval.
+        method
+            "individuals" widens the intervals by a one-step jackknife over the blocks, or if there
+            are none, the individuals. "wald" takes all the sequences to follow one chain. "auto"
+            is "individuals" if there are several.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By parameter: `estimate`, `se`, `lower`, `upper`, and a `note` on how they were made.
         """
         require_level(level)
         objective, family = self.objective, self.objective.family
+        units = units_for(method, objective, self.individuals)
         se = np.sqrt(np.diag(self.covariance).clip(0))
-        reach, note = ndtri((1 + level) / 2) * se, "sandwich"
-        count = int(np.count_nonzero(objective.observed[self.individuals]))
-        if count > 1:
-            se, reach = between_individuals(se, self._influence(), count, level)
-            note = "individuals"
-        reach[self._flat] = np.inf
+        margin, note = ndtri((1 + level) / 2) * se, "sandwich"
+        if len(units) > 1:
+            scores, share = unit_scores(objective, self.theta, units)
+            changes = influence(scores / objective.layout.slope(self.theta), share)
+            changes = changes @ np.linalg.pinv(self._sandwich.sensitivity[0])
+            se, margin = jackknife_interval(se, changes, level)
+            note = "blocks" if units.shape[1] > 1 else "individuals"
+        margin[self._flat] = np.inf
         remarks = np.select(
             [self._flat, self._boundary], [", not identified", ", on the boundary"], ""
         )
         columns = {
-            "estimate": self.params,
             "se": np.where(self._flat, np.nan, se),
-            "lower": np.maximum(self.params - reach, family.low),
-            "upper": np.minimum(self.params + reach, family.high),
+            "lower": np.maximum(self.params - margin, family.low),
+            "upper": np.minimum(self.params + margin, family.high),
             "note": [note + remark for remark in remarks],
         }
-        return pd.DataFrame(columns, pd.Index(objective.names, name="parameter"))
+        return self.estimates().to_frame().assign(**columns)
 
     def test(self, theta: ArrayLike) -> PointTest:
-        """The large-sample likelihood-ratio test of this value, adjusted for QL and PL.
+        """The large-sample likelihood-ratio test of one value, adjusted for QL and PL.
 
         It takes all the sequences to follow one chain.
+
+        Parameters
+        ----------
+        theta
+            The value of every parameter under the hypothesis.
+
+        Returns
+        -------
+        PointTest
+
+        Examples
+        --------
+        >>> from markovlab.chains import azzalini
+        >>> fit = azzalini().fit(azzalini().simulate([0.7], 2000, rng=0))
+        >>> fit.test([0.7]).pvalue > 0.05, fit.test([0.4]).pvalue > 0.05
+        (True, False)
         """
-        objective, units = self.objective, self.individuals[None]
-        null = objective.working(self.estimate.model.at(theta))[None]
-        statistic = 2 * np.maximum(self.loglik - objective.evaluate(null, units)[0], 0)
-        everything = np.eye(objective.size)[None]
-        adjusted = statistic * objective.adjustment([null], [units], lambda: everything)
-        pvalue = chdtrc(objective.size, adjusted[0])
-        return PointTest(float(statistic[0]), float(adjusted[0]), objective.size, float(pvalue))
+        objective, indices, df = self.objective, self.individuals[None], len(self.params)
+        null = objective.layout.working(objective.family.checked(theta)[0])[None]
+        statistic = 2 * np.maximum(self.loglik - objective.evaluate(null, indices)[0], 0)
+        adjusted = statistic * objective.adjustment([null], [indices], lambda: np.eye(df)[None])
+        pvalue = chdtrc(df, adjusted[0])
+        return PointTest(float(statistic[0]), float(adjusted[0]), df, float(pvalue))
 
     def describe(self) -> list[str | pd.DataFrame]:
         family, criterion = self.objective.family, self.objective.criterion
@@ -144,30 +193,15 @@ class ParametricFit(Displayed):
 
     @property
     def _boundary(self) -> np.ndarray:
-        return self.objective.on_boundary(self.theta[None], self.individuals[None])[0]
+        return self.objective.fitter.on_boundary(self.theta[None], self.individuals[None])[0]
 
     @cached_property
     def _flat(self) -> np.ndarray:
         family = self.objective.family
         kernel, slopes = family.kernels(self.params), family.slopes(self.params)
-        blind = unidentified(self.objective.criterion, kernel, slopes)
-        return np.isin(np.arange(family.dimension), blind)
+        flat = unidentified(self.objective.criterion, kernel, slopes)
+        return np.isin(np.arange(family.dimension), flat)
 
     @cached_property
-    def _sensitivity(self) -> np.ndarray:
-        return self.objective.sandwich(self.params[None], self.individuals[None]).sensitivity[0]
-
-    @property
-    def _effective_parameters(self) -> float:
-        """The trace of J^-1 K, which for ML is the number of parameters."""
-        if self.objective.model.method == "ml":
-            return len(self.params)
-        return float(np.trace(self.covariance @ self._sensitivity))
-
-    def _influence(self) -> np.ndarray:
-        """(individuals, d): the change in the estimate when each is left out."""
-        objective, each = self.objective, self.individuals[:, None]
-        scores = objective.scores(np.tile(self.theta, (len(each), 1)), each)
-        share = objective.observed[each] / self.observations
-        centred = (scores - share * scores.sum(axis=0)) / np.maximum(1 - share, 1e-12)
-        return centred @ np.linalg.pinv(self._sensitivity)
+    def _sandwich(self) -> Sandwich:
+        return self.objective.sandwich(self.params[None], self.individuals[None])

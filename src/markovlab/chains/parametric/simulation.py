@@ -14,9 +14,9 @@ from markovlab.chains.parametric.model import ParametricChain
 from markovlab.core.errors import InputError, require_count
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
+from markovlab.core.thresholds import RESAMPLE_TOLERANCE
 
 SYMBOLS_AT_ONCE = 2**24
-PRECISION = 1e-7  # of the criterion at its maximum: far below the sampling error
 
 
 class EstimatorStudy(NamedTuple):
@@ -66,7 +66,30 @@ def simulate_estimates(
     estimators: Sequence[str] = ("ML",),
     rng: Seed = 0,
 ) -> EstimatorStudy:
-    """Simulate stationary chains of length n, and give every estimator the same ones."""
+    """Simulate stationary chains of length n, and give every estimator the same ones.
+
+    Parameters
+    ----------
+    family, theta
+        The family, and the true value of its parameters.
+    n, replicates
+        The length of each chain, and how many there are.
+    estimators
+        Names such as "ML", "QL3" and "PL".
+    rng
+        A seed or a NumPy generator.
+
+    Returns
+    -------
+    EstimatorStudy
+
+    Examples
+    --------
+    >>> from markovlab.chains import azzalini, simulate_estimates
+    >>> study = simulate_estimates(azzalini(), [0.4], 500, 2000, ["ML", "QL3"])
+    >>> study.errors(0.4)["sd"].round(2).to_dict()
+    {'ML': 0.09, 'QL3': 0.1}
+    """
     models = {name: estimator(family, name) for name in estimators}
     for model in models.values():
         model.check_estimable()
@@ -74,14 +97,16 @@ def simulate_estimates(
     template = truth.template(n)
 
     def batch(part: range) -> dict[str, tuple[np.ndarray, float]]:
-        rows = np.tile(template.working(truth), (len(part), 1))
+        rows = np.tile(template.layout.pack(truth), (len(part), 1))
         data = template.simulate(rows, np.zeros(len(part), int), stream(seed, part.start))
         found = {}
         for name, model in models.items():
             start = thread_time()
             likelihood = CompositeLikelihood(model, data, Sequences.of(data, truth.chain.symbols))
-            likelihood.require_windows(np.zeros(1, int))
-            estimates = likelihood.estimates(np.arange(len(part))[:, None], PRECISION)
+            likelihood.require_windows()
+            estimates = likelihood.fitter.estimates(
+                np.arange(len(part))[:, None], RESAMPLE_TOLERANCE
+            )
             found[name] = estimates, thread_time() - start
         return found
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from markovlab.chains import laws
 from markovlab.chains.parametric.criteria import Criterion
+from markovlab.core.thresholds import IDENTIFIED_SHARE
 
 COMPLEX_STEP = 1e-40
-# A direction that keeps less than this share of the ML information is not identified.
-LEAST_SHARE = 1e-11
 
 
 class Sandwich(NamedTuple):
@@ -22,8 +21,7 @@ class Sandwich(NamedTuple):
     @property
     def variance(self) -> np.ndarray:
         bread = _inverse(self.sensitivity)
-        variance = bread @ self.variability @ bread
-        return _symmetric(variance)
+        return _symmetric(bread @ self.variability @ bread)
 
 
 def derivative(
@@ -60,7 +58,7 @@ def unidentified(criterion: Criterion, kernel: np.ndarray, slopes: np.ndarray) -
     most = np.diag(sandwich(Criterion("ml", criterion.order), kernel, slopes).sensitivity)
     root = np.sqrt(np.where(most > 0, most, 1))
     values, vectors = np.linalg.eigh(information / np.outer(root, root))
-    return np.flatnonzero(np.linalg.norm(vectors[:, values < LEAST_SHARE], axis=1) > 1e-3)
+    return np.flatnonzero(np.linalg.norm(vectors[:, values < IDENTIFIED_SHARE], axis=1) > 1e-3)
 
 
 def _symmetric(matrix: np.ndarray) -> np.ndarray:
@@ -99,6 +97,6 @@ def _inverse(matrix: np.ndarray) -> np.ndarray:
     root = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     scale = root[..., None] * root[..., None, :]
     return (
-        np.linalg.pinv(np.nan_to_num(matrix / scale), rcond=LEAST_SHARE / 100, hermitian=True)
+        np.linalg.pinv(np.nan_to_num(matrix / scale), rcond=IDENTIFIED_SHARE / 100, hermitian=True)
         / scale
     )

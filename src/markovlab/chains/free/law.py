@@ -1,42 +1,53 @@
 """A Markov chain with known transition probabilities."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from markovlab.chains.counts import Sequences, find, place_values, spell
+from markovlab.chains.free.likelihood import FreeLikelihood
+from markovlab.chains.free.spec import ChainSpec
 from markovlab.chains.support import Support, draw_contexts
-from markovlab.chains.symbols import Symbols, code_type
-from markovlab.core.display import Displayed
-from markovlab.core.errors import LimitError, require_count
+from markovlab.chains.symbols import Symbols
+from markovlab.core.display import Result
+from markovlab.core.errors import LimitError
+from markovlab.core.inputs import DataLike
 from markovlab.core.random import Seed, generator
 
-if TYPE_CHECKING:
-    from markovlab.chains.free.likelihood import FreeLikelihood
-    from markovlab.chains.free.model import MarkovChain
-
 MOST_TABULATED = 10**8  # contexts times symbols
-MOST_SIMULATED = 10**9
 SHOWN = 16  # contexts, and symbols, in a printed table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Chain(Displayed):
+class Chain(Result):
     """What `MarkovChain.at` returns, and the `estimate` of a fit.
 
-    Only possible transitions are stored: `keys` (see `counts`) and their `probabilities`.
+    Attributes
+    ----------
+    transitions, stationary
+        The transition probabilities as a table, and the long-run share of each symbol.
+    keys, probabilities
+        Only the possible transitions are stored, keyed as in `counts`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> chain = ml.MarkovChain(symbols="ab").at([[0.5, 0.5], [1, 0]])
+    >>> round(chain.loglik("aaba"), 3), chain.loglik("abb")
+    (-1.386, -inf)
+    >>> "bb" in "".join(chain.simulate(100, rng=0))
+    False
     """
 
-    model: MarkovChain
+    kind, stored = "chain", ("symbols", "transitions", "stationary")
+
+    model: ChainSpec
     symbols: Symbols
     keys: np.ndarray
     probabilities: np.ndarray
-    openings: np.ndarray
+    openings: np.ndarray  # the contexts from which it goes on after a dead end
 
     @cached_property
     def support(self) -> Support:
@@ -56,16 +67,15 @@ class Chain(Displayed):
 
     def simulate(self, n: int, rng: Seed = None) -> np.ndarray:
         """A stationary sequence of n symbols."""
-        check_length(n)
+        codes = Sequences.blank(n, self.symbols).codes
         source, probabilities = generator(rng), self.probabilities[None]
         self.support.check_one_law(self.probabilities)
         first = draw_contexts(self.support.context_law(probabilities), np.zeros(1, int), source)
-        codes: np.ndarray = np.empty(n, code_type(len(self.symbols)))
         self.support.walk(codes, np.array([[0, n, first[0], 0]]), probabilities, source)
         mixed = len({type(symbol) for symbol in self.symbols}) > 1
         return np.array(self.symbols, dtype=object if mixed else None)[codes]
 
-    def loglik(self, data: Any) -> float:
+    def loglik(self, data: DataLike) -> float:
         """The log-likelihood, given the first `order` symbols of each unbroken run."""
         sequences = Sequences.of(self.model.read(data), self.model.symbols, self.model.missing)
         width = self.model.order + 1
@@ -84,9 +94,10 @@ class Chain(Displayed):
         return np.where((cells >= 0) & (codes >= 0).all(axis=1), self.probabilities[cells], 0.0)
 
     def template(self, n: int) -> FreeLikelihood:
-        check_length(n)
+        blank = Sequences.blank(n, self.symbols)
         self.support.check_one_law(self.probabilities)
-        return self.model.template(Sequences.blank(n, self.symbols), self.support)
+        data = blank.holding(blank.codes)
+        return FreeLikelihood(data, blank, self.model.order, self.support, stationary=True)
 
     def tabulate(self, values: np.ndarray, most: int | None = None) -> pd.DataFrame:
         """Values for the possible transitions, as a table of contexts by symbols."""
@@ -121,8 +132,3 @@ class Chain(Displayed):
         if table.shape == (contexts, len(self.symbols)):
             return [table]
         return [table, f"This is a corner of `.transitions`, which has {contexts:,} contexts."]
-
-
-def check_length(n: int) -> None:
-    if require_count("length", n) > MOST_SIMULATED:
-        raise LimitError(f"A length of {n:,} is past the limit of {MOST_SIMULATED:,}.")

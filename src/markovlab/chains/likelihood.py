@@ -5,35 +5,33 @@ from scipy.sparse import csr_array
 
 from markovlab.chains.counts import Sequences
 from markovlab.core.errors import InputError
-from markovlab.core.likelihood import Likelihood
+from markovlab.core.interfaces import Likelihood
 
 
-class TalliedLikelihood(Likelihood):
+class CountLikelihood(Likelihood):
     sequences: Sequences
     counts: csr_array  # (individuals, cells)
     width: int  # the symbols in a window
 
-    def totals(self, units: np.ndarray) -> np.ndarray:
+    def sparse_totals(self, indices: np.ndarray) -> csr_array:
         """(batch, cells): the counts of each member."""
-        present = units >= 0
+        present = indices >= 0
         rows = np.append(0, np.cumsum(present.sum(axis=1)))
-        shape = (len(units), self.counts.shape[0])
-        chosen = csr_array((np.ones(rows[-1]), units[present], rows), shape)
-        return (chosen @ self.counts).toarray()
+        shape = (len(indices), self.counts.shape[0])
+        return csr_array((np.ones(rows[-1]), indices[present], rows), shape) @ self.counts
 
-    def require_windows(self, individuals: np.ndarray) -> None:
+    def totals(self, indices: np.ndarray) -> np.ndarray:
+        return self.sparse_totals(indices).toarray()
+
+    def require_windows(self, individuals: np.ndarray | slice = slice(None)) -> None:
         if not self.observed[individuals].any():
-            raise too_short(self.width)
+            raise InputError(
+                f"There is nothing to count: the model needs {self.width} consecutive symbols, and "
+                "every sequence, or every stretch between missing symbols, is shorter."
+            )
 
 
 def distinct_rows(theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that differ from the one before, and for each row the index of its copy there."""
     changed = np.append(True, (theta[1:] != theta[:-1]).any(axis=1))
     return theta[changed], np.cumsum(changed) - 1
-
-
-def too_short(width: int) -> InputError:
-    return InputError(
-        f"There is nothing to count: the model needs {width} consecutive symbols, and every "
-        "sequence, or every stretch between missing symbols, is shorter."
-    )

@@ -1,0 +1,62 @@
+"""What the fits of all chains share. A chain's states are its symbols, so none is hidden."""
+
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from markovlab.chains.counts import Sequences
+from markovlab.chains.likelihood import CountLikelihood
+from markovlab.chains.symbols import decode
+from markovlab.core.errors import InputError, unknown
+from markovlab.inference.influence import replicates
+from markovlab.inference.result import FitResult
+
+L = TypeVar("L", bound=CountLikelihood)
+
+METHODS = ("auto", "wald", "individuals")
+STORED = (
+    "loglik", "aic", "bic", "converged", "observations", "missing", "transitions", "stationary",
+    "notes", "summary",
+)  # fmt: skip
+
+
+class CountFit(FitResult[L]):
+    @property
+    def missing(self) -> int:
+        return self._sequences.missing()
+
+    def state_table(self) -> pd.DataFrame:
+        """A row for each input row, with its index: `id`, and the symbol as `state`."""
+        data, sequences = self.data, self._sequences
+        ids = self._ids.repeat(np.diff(data.first_row))
+        states = decode(sequences.codes, sequences.symbols)
+        table = pd.DataFrame({"id": ids, "state": states}, data.index)
+        return table if data.position is None else table.iloc[data.position.argsort()]
+
+    def time_budget(self) -> pd.DataFrame:
+        """A row for each `id` and `state`: that symbol's `share` of those that are not missing."""
+        sequences = self._sequences
+        counts = [sequences.data.totals(sequences.codes == code) for code in range(sequences.size)]
+        table = pd.DataFrame(counts, pd.Index(sequences.symbols, name="state"), self._ids)
+        return (table / table.sum()).T.stack().reset_index(name="share")
+
+    @cached_property
+    def _sequences(self) -> Sequences:
+        return self.likelihood.sequences.take(self.individuals)
+
+    @property
+    def _ids(self) -> pd.Index:
+        ids = self.data.ids or range(self.data.individuals)
+        return pd.Index(ids, name="id", tupleize_cols=False)
+
+
+def units_for(method: str, likelihood: CountLikelihood, individuals: np.ndarray) -> np.ndarray:
+    """(units, u): the units of replication for an interval method. "wald" pools them into one."""
+    if method not in METHODS:
+        raise unknown("interval method for a chain", method, METHODS)
+    units = individuals[None] if method == "wald" else replicates(likelihood, individuals)
+    if method == "individuals" and len(units) < 2:
+        raise InputError("Intervals from the differences between individuals need at least two.")
+    return units
