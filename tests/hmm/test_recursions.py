@@ -46,9 +46,9 @@ def test_cuts_in_a_long_series_are_exact_however_long_the_memory(states, stay, g
     y[PIECE - 300 : PIECE + 200] = np.nan
     density = reference.log_densities("Normal", y, **values)
     assert law.loglik(y) == pytest.approx(reference.loglik(law.transitions, density), abs=1e-8)
-    in_logs = law.given(y)
-    in_logs.exact = True
-    np.testing.assert_allclose(law.state_probabilities(y), in_logs.posterior(), atol=1e-8)
+    decoder = law.given(y)
+    decoder.in_logs = True
+    np.testing.assert_allclose(law.state_probabilities(y), decoder.posterior(), atol=1e-8)
 
 
 @pytest.mark.parametrize("formula", [None, "~ x + C(day)"])
@@ -62,11 +62,11 @@ def test_gradient_with_streams_gaps_cuts_and_unequal_lengths(states, formula):
         tables.append(table.assign(x=rng.normal(size=n), day=rng.integers(2, size=n)))
     model = ml.HMM(states, {"y": ml.Normal(shared="sd"), "w": ml.Weibull()}, formula)
     likelihood = model.bind(model.read(tables))
-    theta = rng.normal(0, 0.5, (3, likelihood.size))
-    units = np.array([[0, 1, 2, 3], [3, -1, -1, -1], [2, 2, -1, 1]])
-    repeated = np.repeat(units, 2 * likelihood.size, axis=0)
+    theta = rng.normal(0, 0.5, (3, likelihood.layout.size))
+    indices = np.array([[0, 1, 2, 3], [3, -1, -1, -1], [2, 2, -1, 1]])
+    repeated = np.repeat(indices, 2 * likelihood.layout.size, axis=0)
     numeric = jacobian(lambda points: likelihood.evaluate(points, repeated)[0][:, None], theta)
-    np.testing.assert_allclose(likelihood.evaluate(theta, units)[1], numeric[:, 0], 1e-6, 1e-5)
+    np.testing.assert_allclose(likelihood.evaluate(theta, indices)[1], numeric[:, 0], 1e-6, 1e-5)
 
 
 def test_individuals_and_segments_are_independent_series():

@@ -1,41 +1,68 @@
-"""Gives hidden states their meaning: a stated order, or a match with another sample's states."""
+"""Label switching: states are put in a stated order, or paired with another sample's states."""
 
 import numpy as np
 
-from markovlab.hmm.emissions import Emissions
-from markovlab.hmm.transitions import Transitions
+from markovlab.core.links import PROBABILITY
+from markovlab.core.thresholds import COINCIDING
+from markovlab.hmm.emissions.table import Emissions
+from markovlab.hmm.families.zero_mass import ZERO_MASS
 
 
-def align(
-    emissions: Emissions, transitions: Transitions, theta: np.ndarray, reference: np.ndarray | None
+def ranking(emissions: Emissions) -> tuple[int, str] | None:
+    """The stream and parameter by which states are put in order, if their order is free."""
+    # States with fixed values of their own keep their numbers.
+    alike = (emissions.fixed == emissions.fixed[:, :1]).all(axis=1) | emissions.free.all(axis=1)
+    if emissions.states == 1 or not alike.all():
+        return None
+    families = enumerate(stream.family for stream in emissions.streams)
+    return next(((s, x) for s, one in families for x in one.ranking() if one.varies(x)), None)
+
+
+def state_order(
+    emissions: Emissions, theta: np.ndarray, reference: np.ndarray | None
 ) -> np.ndarray:
-    """Theta with its states renumbered. Members that need no change keep every bit."""
-    ranking = emissions.ranking()
-    if ranking is None or emissions.states == 1:
-        return theta
+    """(batch, states): the state of each member that should come first, second and so on."""
+    if (ranked := ranking(emissions)) is None:
+        return np.tile(np.arange(emissions.states), (len(theta), 1))
     with np.errstate(all="ignore"):  # a failed member can hold anything
         if reference is None:
-            stream, name = ranking
-            order = emissions.values(theta)[stream][name].argsort(axis=0, kind="stable").T
-        else:
-            order = _cheapest(emissions.distances(theta, np.broadcast_to(reference, theta.shape)))
-    changed = np.flatnonzero((order != np.arange(emissions.states)).any(axis=1))
-    theta = theta.copy()
-    if len(changed):
-        theta[changed] = relabel(emissions, transitions, theta[changed], order[changed])
-    return theta
+            stream, name = ranked
+            return emissions.values(theta)[stream][name].argsort(axis=0, kind="stable").T
+        return _cheapest(distances(emissions, theta, np.broadcast_to(reference, theta.shape)))
 
 
-def relabel(
-    emissions: Emissions, transitions: Transitions, theta: np.ndarray, order: np.ndarray
-) -> np.ndarray:
-    """The same laws, with the state `order[b, i]` of member b now called i."""
-    members, result = np.arange(len(theta)), theta.copy()
-    moved = transitions.effects(theta)[order.T[:, None], order.T[None], :, members]
-    result[:, : transitions.size] = transitions.flatten(moved.swapaxes(2, 3))
-    for slots in emissions.slot[emissions.per_state]:
-        result[:, slots] = theta[members[:, None], slots[order]]
-    return result
+def coinciding(emissions: Emissions, theta: np.ndarray) -> np.ndarray:
+    """(pairs, 2): the states of one theta whose laws are almost the same."""
+    apart = distances(emissions, theta[None], theta[None])[..., 0]
+    return np.argwhere(np.triu(apart < COINCIDING, 1))
+
+
+def distances(emissions: Emissions, theta: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """(states, states, batch): how unlike state i of `other` and state j of theta are.
+
+    Squared gaps weighted by information: about the symmetric Kullback-Leibler divergence.
+    """
+    here, weight = _coordinates(emissions, theta)
+    there, other_weight = _coordinates(emissions, other)
+    gaps = here[:, None] - there[:, :, None]
+    gaps[emissions.angles] = 2 * np.sin(gaps[emissions.angles] / 2)
+    return (gaps**2 * (weight[:, None] + other_weight[:, :, None])).sum(axis=0) / 2
+
+
+def _coordinates(emissions: Emissions, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, states, batch) each: the parameters on a scale fit for gaps, and their information."""
+    values = emissions.values(theta)
+    table, information = emissions.linked(theta), emissions.information(values)
+    for row, (s, parameter) in enumerate(emissions.rows):
+        link, discrete = parameter.link, emissions.streams[s].family.discrete
+        if parameter is ZERO_MASS or (link is PROBABILITY and discrete):
+            # At 0 and 1 log-odds are endless and carry no information. On the arcsine scale a
+            # probability has the same information everywhere.
+            table[row], information[row] = np.arcsin(values[s][parameter.name] ** 0.5), 4.0
+        elif parameter.interior:
+            # Past its interior a parameter hardly changes the law: a t on 50 df is all but normal.
+            table[row] = np.minimum(table[row], link.forward(np.array(parameter.interior))[1])
+    return table, information
 
 
 def _cheapest(cost: np.ndarray) -> np.ndarray:

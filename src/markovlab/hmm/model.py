@@ -4,155 +4,158 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovlab.core.data import Data
-from markovlab.core.errors import InputError, LimitError, require_count
-from markovlab.core.formulas import variables
-from markovlab.core.inputs import VALUE, as_data
+from markovlab.core.errors import InputError, LimitError, require_count, unknown
+from markovlab.core.formulas import ModelMatrix
+from markovlab.core.inputs import DataLike
+from markovlab.core.interfaces import Search
 from markovlab.core.random import Seed, generator
-from markovlab.hmm.emissions import Stream, fixed_values
-from markovlab.hmm.families.base import Family
-from markovlab.hmm.fit import HMMFit
-from markovlab.hmm.fitting.search import from_start
-from markovlab.hmm.law import HMMLaw, make_law
+from markovlab.hmm.emissions.table import by_name
+from markovlab.hmm.law import HMMLaw, Table, covariates_of
 from markovlab.hmm.likelihood import HMMLikelihood
-from markovlab.hmm.observations import Observations, encode, framed
+from markovlab.hmm.result import HMMFit
+from markovlab.hmm.spec import HMMSpec
+from markovlab.hmm.transitions.constant import HiddenChain
+from markovlab.hmm.transitions.formula import with_effects
 
-MOST_STATES = 32
 MOST_STARTS = 100_000
-MOST_CELLS = 10**9  # rows times states
-# What results and `equal=` call the transitions, and groups of parameters.
-OWN_NAMES = {
-    "a",
-    "stationary",
-    "dwell",
-    "dwell_times",
-    "all",
-    "transitions",
-    "emissions",
-    "effects",
-}
 
 
-class HMM:
+class HMM(HMMSpec):
     """A hidden Markov model whose first state follows the stationary law.
 
-    states       the number of hidden states.
-    family       the law of an observation given the state, or a mapping from column names to
-                 families for several streams, which are independent given the state.
-    transitions  a formula such as "~ dist_water" for the log-odds of each move against staying.
-                 The covariates of a row govern the move into that row.
+    Parameters
+    ----------
+    states : int
+        The number of hidden states.
+    family : Family or mapping
+        The law of an observation given the state. For several streams, which are independent
+        given the state, a mapping from column names to families.
+    transitions : str, optional
+        A formula such as "~ dist_water" for the log-odds of each move against staying. The
+        covariates of a row govern the move into that row.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(2, {"step": ml.Gamma(), "angle": ml.VonMises(mean=0.0)}, transitions="~ light")
+    HMM(2, {'step': Gamma(), 'angle': VonMises(mean=0.0)}, transitions='~ light')
     """
 
-    def __init__(
-        self, states: int, family: Family | Mapping[str, Family], transitions: str | None = None
-    ) -> None:
-        self.states = require_count("number of states", states)
-        if states > MOST_STATES:
-            raise LimitError(f"The limit is {MOST_STATES} states, not {states}.")
-        self.family = family
-        families = dict(family) if isinstance(family, Mapping) else {VALUE: family}
-        if not families or not all(isinstance(one, Family) for one in families.values()):
-            raise InputError(
-                f"The family must be like Normal() or {{'step': Gamma()}}, not {family!r}."
-            )
-        self.streams = tuple(
-            Stream(column, one, f"{column}." if len(families) > 1 else "")
-            for column, one in families.items()
-        )
-        for one in families.values():
-            for name in one.fixed:
-                fixed_values(one, name, states)
-        if not isinstance(transitions, str | None):
-            raise InputError("`transitions` is a formula, such as '~ x'. Give a matrix to `at`.")
-        self.covariates = variables(transitions) if transitions else ()
-        for name in set(self.covariates) & set(families):
-            raise InputError(
-                f"The stream {name!r} cannot be a covariate too: a row's value would govern the "
-                "move into that same row."
-            )
-        taken = {s.prefix + name for s in self.streams for name in s.family.settable()} | OWN_NAMES
-        for name in taken.intersection(self.covariates):
-            raise InputError(
-                f"The covariate {name!r} has the name of a parameter, so their estimates could not "
-                "be told apart. Rename its column."
-            )
-        self.transitions = transitions if self.covariates else None
-        if self.covariates and states == 1:
-            raise InputError("A model with one state has no transitions for covariates to affect.")
-
-    def __repr__(self) -> str:
-        formula = f", transitions={self.transitions!r}" if self.transitions else ""
-        return f"HMM({self.states}, {self.family!r}{formula})"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, HMM) and self._identity() == other._identity()
-
-    def __hash__(self) -> int:
-        return hash(self._identity())
-
-    def _identity(self) -> tuple[Any, ...]:
-        return self.states, self.streams, self.transitions
-
-    def with_states(self, states: int) -> HMM:
-        """The same model with another number of states."""
-        return HMM(states, self.family, self.transitions if states > 1 else None)
-
     def fit(
-        self, data: Any, *, start: HMMLaw | None = None, starts: int | None = None, rng: Seed = 0
+        self,
+        data: DataLike,
+        *,
+        start: HMMLaw | HMMFit | None = None,
+        starts: int | None = None,
+        rng: Seed = 0,
     ) -> HMMFit:
         """Maximise the likelihood of one series, or of several that share their parameters.
 
-        By default, rounds of starts are drawn from the data until they agree. `starts` sets their
-        number instead, and `start`, a law from `at` or a fit, is climbed from alone.
+        By default, rounds of starts are drawn from the data until they agree.
+
+        Parameters
+        ----------
+        data
+            An array or a table, a list or mapping of them, or a table with an `id` column.
+            NaN is missing.
+        start
+            A law from `at`, or a fit, as the only start.
+        starts
+            A number of starts, in place of the rounds.
+        rng
+            A seed or a generator, for the starts.
+
+        Returns
+        -------
+        HMMFit
+
+        Raises
+        ------
+        FitError
+            If every maximum is degenerate, with a state shrunk onto a few values.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> counts = [0, 1, 0, 2, 1, 2, 19, 22, 18, 21] * 10
+        >>> ml.HMM(2, ml.Poisson()).fit(counts).emissions["rate"].round(1).tolist()
+        [1.0, 20.0]
         """
         likelihood = self.bind(self.read(data))
-        everyone = np.arange(likelihood.data.individuals)
+        everyone, layout = np.arange(likelihood.data.individuals), likelihood.layout
         if starts is not None and require_count("number of starts", starts) > MOST_STARTS:
             raise LimitError(f"The limit is {MOST_STARTS:,} starts, not {starts:,}.")
         if start is None:
-            found = likelihood.search(everyone, generator(rng), starts)
+            found = likelihood.fitter.search(everyone, generator(rng), starts)
         elif starts is not None:
             raise InputError("Give `start` or `starts`, not both.")
         else:
-            found = from_start(
-                likelihood, everyone, likelihood.working(getattr(start, "estimate", start))
-            )
-        theta = likelihood.align(found.theta[None])[0]
-        return likelihood.result(replace(found, theta=theta), everyone)
+            theta = layout.pack(getattr(start, "estimate", start))
+            found = likelihood.fitter.from_start(theta, everyone)
+        found = replace(found, theta=layout.align(found.theta[None])[0])
+        return self.result(likelihood, found, everyone)
 
     def at(
         self,
-        transitions: Any = ((1.0,),),
+        transitions: ArrayLike = ((1.0,),),
         *,
-        effects: Mapping[str, Any] | None = None,
-        covariates: Any = None,
-        **values: Any,
+        effects: Mapping[str, ArrayLike] | None = None,
+        covariates: Table | None = None,
+        **values: ArrayLike | Mapping[str, ArrayLike],
     ) -> HMMLaw:
         """The model at given values, to simulate from, evaluate or start a fit from.
 
-        Name each free parameter: `mean=[0, 2]`, or with several streams `step={"mean": ...}`.
-        With a formula, `covariates` is a table of them, `transitions` holds at their mean, and
-        `effects` maps each term to the matrix of its slopes on the log-odds.
-        """
-        return make_law(self, transitions, values, effects, covariates)
+        Parameters
+        ----------
+        transitions
+            The transition matrix; with a formula, at the mean of the covariates.
+        effects
+            For each term of the formula, the matrix of its slopes on the log-odds.
+        covariates
+            A table of those that the formula reads.
+        **values
+            Each free parameter, as one value or one for each state: `mean=[0, 2]`. With several
+            streams, a mapping for each: `step={"mean": [1, 5], "sd": 1}`.
 
-    def read(self, data: Any) -> Data:
-        columns = [stream.column for stream in self.streams]
-        found = as_data(data, list(dict.fromkeys([*columns, *self.covariates])))
-        if found.rows * self.states > MOST_CELLS:
-            raise LimitError(
-                f"{found.rows:,} rows by {self.states} states is past the limit, {MOST_CELLS:,}."
-            )
-        return found
+        Returns
+        -------
+        HMMLaw
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> ml.HMM(2, ml.Poisson()).at([[0.9, 0.1], [0.3, 0.7]], rate=[1, 20]).stationary
+        array([0.75, 0.25])
+        """
+        chain, flat = HiddenChain.at(self.states, transitions), {}
+        for name, value in values.items():
+            prefix = f"{name}." * (len(self.streams) > 1)
+            if isinstance(value, Mapping):
+                flat |= {prefix + key: x for key, x in value.items()}
+            else:
+                flat[name] = value
+        streams, checked = zip(*(s.at(self.states, flat) for s in self.streams), strict=True)
+        for name in flat.keys() - (known := by_name(streams, checked)):
+            raise unknown("parameter", name, known)
+        if self.transitions is None:
+            if effects or covariates is not None:
+                raise InputError("The model has no transition formula, so it takes no effects.")
+            return HMMLaw(self, streams, checked, chain)
+        if covariates is None:
+            raise InputError("A model with a transition formula needs a table of `covariates`.")
+        table = covariates_of(self, covariates)
+        design = ModelMatrix.learn(self.transitions, table)
+        chain = with_effects(chain, design, effects or {})
+        return HMMLaw(self, streams, checked, chain, design, table)
 
     def bind(self, data: Data) -> HMMLikelihood:
-        streams = [replace(s, family=s.family.adapt(data.columns[s.column])) for s in self.streams]
-        values = [encode(stream, data) for stream in streams]
-        streams = [framed(stream, y) for stream, y in zip(streams, values, strict=True)]
-        return HMMLikelihood(
-            self, Observations(data, streams, values, self.covariates, self.transitions)
-        )
+        return HMMLikelihood.of(self, data)
+
+    def result(self, likelihood: HMMLikelihood, search: Search, individuals: np.ndarray) -> HMMFit:
+        theta = likelihood.layout.wrapped(search.theta)
+        return HMMFit(likelihood, replace(search, theta=theta), individuals)

@@ -1,65 +1,76 @@
-"""The warnings that come with a fit."""
-
-from __future__ import annotations
+"""What a reader should know about a fit: of its search, its states and its standard errors."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing
+from markovlab.core.interfaces import Likelihood, Search
+from markovlab.core.notes import Note
+from markovlab.core.random import generator
+from markovlab.core.thresholds import FEWEST_IN_STATE
+from markovlab.hmm.decoding import Decoder
+from markovlab.hmm.likelihood import HMMLikelihood
+from markovlab.hmm.spec import HMMSpec
 from markovlab.inference.intervals import uncertainty
-
-if TYPE_CHECKING:
-    from markovlab.hmm.fit import HMMFit
-
-FEW = 5.0  # expected observations in a state
-DERIVED = ("stationary[", "dwell[")
+from markovlab.inference.selection import bic
 
 
-def notes_on(fit: HMMFit) -> Iterator[str]:
-    likelihood = fit.likelihood
-    if not fit.converged:
-        yield "The optimiser did not converge: these values may not be a maximum."
-    if fit.starts > 1 and fit.starts_agreeing == 1:
-        yield f"Only one of {fit.starts} starts reached this maximum, so a higher one may exist."
-    if fit.search.remark:
-        yield fit.search.remark
-    if fit.model.states > 1:
-        yield from _states(fit)
-    theory = uncertainty(likelihood, fit.theta, fit.individuals)
-    names = np.array(list(likelihood.quantities(fit.theta[None])))
-    primary = np.isin(names, [name for name in names if not name.startswith(DERIVED)])
+def on_search(search: Search) -> Iterator[Note]:
+    if not search.converged:
+        text = "The optimiser did not converge: these values may not be a maximum."
+        yield Note("not_converged", text)
+    if search.starts > 1 and search.agreeing == 1:
+        text = (
+            f"Only one of {search.starts} starts reached this maximum, so a higher one may exist."
+        )
+        yield Note("one_start", text)
+    yield from search.notes
+
+
+def on_states(decoder: Decoder, coinciding: np.ndarray) -> Iterator[Note]:
+    held = decoder.posterior()[decoder.observations.seen].sum(axis=0)
+    for j in np.flatnonzero(held < FEWEST_IN_STATE):
+        text = f"State {j + 1} is almost empty: it holds about {held[j]:.1f} observations."
+        yield Note("empty_state", text)
+    for i, j in coinciding + 1:
+        text = f"States {i} and {j} coincide: their laws are almost the same."
+        yield Note("coinciding_states", text)
+
+
+def on_fewer_states(spec: HMMSpec, data: Data, own_bic: float) -> Iterator[Note]:
+    everyone = np.arange(data.individuals)
+    try:
+        fewer = HMMLikelihood.of(spec.with_states(spec.states - 1), data)
+        loglik = fewer.fitter.search(everyone, generator(0), starts=8).loglik
+    except InputError:  # values fixed for each state, or no proper maximum: no smaller model
+        return
+    if bic(loglik, fewer.layout.size, int(fewer.count(everyone))) < own_bic:
+        yield Note(
+            "fewer_states",
+            f"A model with {spec.states - 1} state(s) has a lower BIC, so the data may not "
+            f"hold {spec.states}: some may coincide or be empty but for chance.",
+        )
+
+
+def on_information(
+    likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray
+) -> Iterator[Note]:
+    theory = uncertainty(likelihood, theta, individuals)
+    quantities = likelihood.layout.quantities(theta[None])
+    names = np.array(list(quantities))
+    primary = np.array([one.kind not in ("stationary", "dwell") for one in quantities.values()])
 
     def named(mask: np.ndarray) -> str:
         return listing(names[mask & primary if (mask & primary).any() else mask], 8)
 
     if theory.boundary.any():
-        yield (
+        yield Note(
+            "boundary",
             f"The estimate of {named(theory.boundary)} is on the boundary, where standard errors "
-            "and chi-square tests do not hold."
+            "and chi-square tests do not hold.",
         )
     if theory.flat.any():
-        yield f"The information is singular: the data do not identify {named(theory.flat)}."
-
-
-def _states(fit: HMMFit) -> Iterator[str]:
-    inference = fit.estimate.given(fit.data)
-    held = inference.posterior()[inference.observations.seen].sum(axis=0)
-    for state in np.flatnonzero(held < FEW):
-        yield f"State {state + 1} is almost empty: it holds about {held[state]:.1f} observations."
-    alike = fit.likelihood.emissions.coinciding(fit.theta) + 1
-    for i, j in alike:
-        yield f"States {i} and {j} coincide: their laws are almost the same."
-    if len(alike) == 0 and (held >= FEW).all() and _fewer_suffice(fit):
-        yield (
-            f"A model with {fit.model.states - 1} state(s) has a lower BIC, so the data may not "
-            f"hold {fit.model.states}: some may coincide or be empty but for chance."
-        )
-
-
-def _fewer_suffice(fit: HMMFit) -> bool:
-    try:
-        return fit.model.with_states(fit.model.states - 1).fit(fit.data, starts=8).bic < fit.bic
-    except InputError:  # values fixed for each state, or no proper maximum: no smaller model
-        return False
+        text = f"The information is singular: the data do not identify {named(theory.flat)}."
+        yield Note("not_identified", text)

@@ -13,7 +13,7 @@ from numba import njit
 from markovlab.core.data import Data, offsets, ranges
 from markovlab.core.stationary import stationary_gradient, stationary_laws
 from markovlab.hmm.engine.recursions import sweep
-from markovlab.hmm.transitions import softmax
+from markovlab.hmm.transitions.logits import softmax, stacked
 
 PIECE = 2048
 STRIP = 32  # each stretch has a whole number of strips in the arrays that are indexed by slot
@@ -34,15 +34,28 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Densities:
+    """The log-density of row t in state j is `natural[:, j] . statistics[:, t] + extra[j, t]`."""
+
+    natural: np.ndarray  # (k, states, batch)
+    extra: np.ndarray  # (states, slots), or empty
+
+
+@dataclass(frozen=True)
 class Pass:
+    """Each member's log-likelihood, and its derivatives."""
+
     loglik: np.ndarray  # (batch,)
     by_natural: np.ndarray  # (k, states, batch)
     by_odds: np.ndarray  # (states, states, terms, batch)
+    posterior: np.ndarray  # (states, slots), or empty. It is the derivative by `extra`
 
 
 class Engine:
-    def __init__(self, data: Data, rows: np.ndarray, statistics: int) -> None:
-        self.rows, self.covariates = rows, rows[statistics:]
+    """The series in pieces, with room for each row's `statistics` and `covariates`."""
+
+    def __init__(self, data: Data, statistics: int, covariates: int) -> None:
+        self.rows, self._split = np.empty((statistics + covariates, data.rows)), statistics
         counts = -(-np.diff(data.bounds) // PIECE)
         place = ranges(np.zeros_like(counts), counts)
         self.start = np.repeat(data.bounds[:-1], counts) + PIECE * place
@@ -54,25 +67,43 @@ class Engine:
         self.strips = -(-self.length // STRIP)
         self.first_strip = offsets(self.strips)
 
-    def plan(self, units: np.ndarray) -> Plan:
-        units = np.array(units, dtype=np.int64, order="C")
-        stretches, pieces, slots = _stretches(units, self.first_piece, self.start, self.length)
+    @property
+    def statistics(self) -> np.ndarray:
+        return self.rows[: self._split]
+
+    @property
+    def covariates(self) -> np.ndarray:
+        return self.rows[self._split :]
+
+    def plan(self, indices: np.ndarray) -> Plan:
+        indices = np.array(indices, dtype=np.int64, order="C")
+        stretches, pieces, slots = _stretches(indices, self.first_piece, self.start, self.length)
         return Plan(stretches, pieces, self.rank[pieces].argsort(kind="stable"), slots)
 
     def row_slots(self) -> np.ndarray:
         """The slot of each row, in the plan of one member that holds every individual."""
         return ranges(self.first_strip[:-1] * STRIP, self.length)
 
+    def strips_of(self, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+        """For each strip of a plan's slots: the strip of the data that it is, and its member."""
+        counts = self.strips[plan.pieces]
+        strips = ranges(self.first_strip[plan.pieces], counts)
+        return strips, np.repeat(plan.stretches[:, MEMBER], counts)
+
     def run(
         self,
         plan: Plan,
-        natural: np.ndarray,
+        densities: Densities,
         moves: np.ndarray,
-        extra: np.ndarray = NONE,
-        posterior: np.ndarray = NONE,
         backward: bool = True,
+        smooth: bool = False,
     ) -> Pass:
-        """The arguments are those of `sweep`. Each series starts from the stationary law."""
+        """Each series starts from the stationary law. `moves` is as `sweep` takes it.
+
+        Derivatives need the `backward` recursion, and `smooth` also keeps the posterior.
+        """
+        natural, extra = densities.natural, densities.extra
+        posterior = np.zeros((len(moves), plan.slots)) if smooth else NONE
         stretches, batch = plan.stretches, natural.shape[2]
         member, opens = stretches[:, MEMBER], self.opens[plan.pieces]
         if len(self.covariates):
@@ -82,16 +113,16 @@ class Engine:
             head = np.cumsum(opens) - 1
         else:
             matrices, head = moves[:, :, 0], member
-        matrices = np.ascontiguousarray(matrices.transpose(2, 0, 1))
+        matrices = stacked(matrices)
         laws = stationary_laws(matrices)
         entry = laws.take(head, axis=0)
         beyond = np.ones_like(entry) if backward else NONE
         if self.cut:
             later = np.flatnonzero(~opens)
-            ends = self._transfer(stretches[later - 1], natural, moves, extra, from_end=True)
+            ends = self._transfer(stretches[later - 1], densities, moves, from_end=True)
             _carry_forward(entry, later, *ends)
             if backward:
-                starts = self._transfer(stretches[later], natural, moves, extra, from_end=False)
+                starts = self._transfer(stretches[later], densities, moves, from_end=False)
                 _carry_back(beyond, later, *starts)
         loglik, by_natural, by_odds = sweep(
             self.rows, extra, stretches, plan.order, natural, moves, entry, beyond, posterior
@@ -103,18 +134,13 @@ class Engine:
                 firsts = np.searchsorted(member[opens], np.arange(batch))
                 by_start = np.add.reduceat(by_start * first, firsts, axis=3)
             by_odds += by_start
-        return Pass(np.bincount(member, loglik, batch), by_natural, by_odds)
+        return Pass(np.bincount(member, loglik, batch), by_natural, by_odds, posterior)
 
     def _transfer(
-        self,
-        stretches: np.ndarray,
-        natural: np.ndarray,
-        moves: np.ndarray,
-        extra: np.ndarray,
-        from_end: bool,
+        self, stretches: np.ndarray, densities: Densities, moves: np.ndarray, from_end: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """From each state before one end of a stretch: the law after it, and the log-likelihood."""
-        states = natural.shape[1]
+        states, natural, extra = len(moves), densities.natural, densities.extra
         laws, logs = np.empty((len(stretches), states, states)), np.empty((len(stretches), states))
         open_ = np.arange(len(stretches))
         for width in WINDOWS:
@@ -138,19 +164,19 @@ class Engine:
 
 @njit(cache=True, nogil=True)
 def _stretches(
-    units: np.ndarray, first_piece: np.ndarray, start: np.ndarray, length: np.ndarray
+    indices: np.ndarray, first_piece: np.ndarray, start: np.ndarray, length: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
     tasks = 0
-    for unit in units.flat:
-        if unit >= 0:
-            tasks += first_piece[unit + 1] - first_piece[unit]
+    for individual in indices.flat:
+        if individual >= 0:
+            tasks += first_piece[individual + 1] - first_piece[individual]
     stretches, pieces = np.empty((tasks, 4), dtype=np.int64), np.empty(tasks, dtype=np.int64)
     task = slot = 0
-    for member in range(len(units)):
-        for unit in units[member]:
-            if unit < 0:
+    for member in range(len(indices)):
+        for individual in indices[member]:
+            if individual < 0:
                 continue
-            for piece in range(first_piece[unit], first_piece[unit + 1]):
+            for piece in range(first_piece[individual], first_piece[individual + 1]):
                 stretches[task, START], stretches[task, LENGTH] = start[piece], length[piece]
                 stretches[task, MEMBER], stretches[task, SLOT] = member, slot
                 pieces[task] = piece

@@ -1,7 +1,7 @@
 """Recursions on one set of parameters, in logarithms, where zero probabilities are exact.
 
 `density` is (rows, states). `moves` is (1 or rows, states, states): the matrix into each row.
-`initial` is (segments, states), and segment s holds the rows bounds[s] to bounds[s + 1].
+`first_laws` is (segments, states), and segment s holds the rows bounds[s] to bounds[s + 1].
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from numba import njit
 
 @njit(cache=True, nogil=True)
 def viterbi(
-    density: np.ndarray, moves: np.ndarray, initial: np.ndarray, bounds: np.ndarray
+    density: np.ndarray, moves: np.ndarray, first_laws: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     """(rows,): the most probable path, counting states from 0. Overwrites `density`.
 
@@ -22,7 +22,7 @@ def viterbi(
     for s in range(len(bounds) - 1):
         first, stop = bounds[s], bounds[s + 1]
         for j in range(states):
-            density[first, j] += initial[s, j]
+            density[first, j] += first_laws[s, j]
         for t in range(first + 1, stop):
             before, m = np.uint64(t - 1), np.uint64(t if len(moves) > 1 else 0)
             for j in range(states):
@@ -44,15 +44,15 @@ def viterbi(
 
 
 @njit(cache=True, nogil=True)
-def log_filter(
-    density: np.ndarray, moves: np.ndarray, initial: np.ndarray, bounds: np.ndarray
+def log_predicted(
+    density: np.ndarray, moves: np.ndarray, first_laws: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
     """(rows, states): log P(earlier rows of the segment, state of this row)."""
     rows, states = density.shape
     predicted = np.full((rows, states), -np.inf)
     for s in range(len(bounds) - 1):
         for j in range(states):
-            predicted[bounds[s], j] = initial[s, j]
+            predicted[bounds[s], j] = first_laws[s, j]
         for t in range(bounds[s] + 1, bounds[s + 1]):
             m = t if len(moves) > 1 else 0
             for i in range(states):
@@ -63,17 +63,19 @@ def log_filter(
 
 
 def log_backward(density: np.ndarray, moves: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """(rows, states): log P(later rows | state). It is the filter, run backwards in time."""
+    """(rows, states): log P(later rows | state). It is `log_predicted`, backwards in time."""
     reversed_moves = np.ascontiguousarray(np.roll(moves[::-1], 1, axis=0).swapaxes(1, 2))
     ends = np.zeros((len(bounds) - 1, density.shape[1]))
-    return log_filter(density[::-1].copy(), reversed_moves, ends, bounds[-1] - bounds[::-1])[::-1]
+    return log_predicted(density[::-1].copy(), reversed_moves, ends, bounds[-1] - bounds[::-1])[
+        ::-1
+    ]
 
 
 @njit(cache=True, nogil=True)
 def walk(
     cumulative: np.ndarray,
     matrix: np.ndarray,
-    initial: np.ndarray,
+    first_laws: np.ndarray,
     bounds: np.ndarray,
     uniform: np.ndarray,
 ) -> np.ndarray:
@@ -81,12 +83,12 @@ def walk(
     path = np.empty(len(uniform), dtype=np.int64)
     for s in range(len(bounds) - 1):
         state = 0
-        for j in range(initial.shape[1] - 1):
-            state += uniform[bounds[s]] >= initial[s, j]
+        for j in range(first_laws.shape[1] - 1):
+            state += uniform[bounds[s]] >= first_laws[s, j]
         path[bounds[s]] = state
         for t in range(np.uint64(bounds[s] + 1), np.uint64(bounds[s + 1])):
             before, state = np.uint64(state), 0
-            for j in range(initial.shape[1] - 1):
+            for j in range(first_laws.shape[1] - 1):
                 state += uniform[t] >= cumulative[np.uint64(matrix[t]), before, j]
             path[t] = state
     return path

@@ -1,30 +1,32 @@
 """Starting values from the data, so that users give none."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from markovlab.core.data import ranges
-from markovlab.hmm.transitions import log_odds
-
-if TYPE_CHECKING:
-    from markovlab.hmm.likelihood import HMMLikelihood
+from markovlab.hmm.fitting.excerpt import extremes
+from markovlab.hmm.layout import HMMLayout
+from markovlab.hmm.observations import Observations
+from markovlab.hmm.transitions.logits import log_odds
 
 ROWS = 1024  # for each state, up to four: more would not make better starts
 SMOOTHING = (1, 1, 5, 25)  # rows; states that overlap show only in a running mean
 
 
 def from_partitions(
-    likelihood: HMMLikelihood, individuals: np.ndarray, count: int, rng: np.random.Generator
+    layout: HMMLayout,
+    observations: Observations,
+    individuals: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """(count, d). Each start cuts some function of the data into a class for each state."""
-    observations, states = likelihood.observations, likelihood.states
-    rows = _some_rows(likelihood, individuals)
-    series = [y[rows] for y in observations.y]
+    states, transitions = layout.states, layout.transitions
+    rows = _some_rows(observations, individuals, ROWS * min(states, 4))
+    series = [
+        (stream, y[rows]) for stream, y in zip(observations.streams, observations.y, strict=True)
+    ]
     keys = []
-    for stream, y in zip(observations.streams, series, strict=True):
+    for stream, y in series:
         present = ~np.isnan(y)
         for key in stream.family.keys(y[present], stream.frame, rng):
             keys.append(np.full(len(y), np.median(key)))
@@ -33,7 +35,7 @@ def from_partitions(
     classes = (labels == np.arange(states)[:, None, None]) * 1.0  # (states, count, rows)
 
     values = []
-    for stream, y in zip(observations.streams, series, strict=True):
+    for stream, y in series:
         weights = classes[:, :, ~np.isnan(y)] + 1e-6  # an empty class takes the overall moments
         weights /= weights.sum(axis=2, keepdims=True)
         values.append(stream.family.guess(y[~np.isnan(y)], weights.__matmul__))
@@ -41,80 +43,71 @@ def from_partitions(
     by_start = classes.swapaxes(0, 1)
     pairs = (by_start[:, :, :-1] @ by_start[:, :, 1:].swapaxes(1, 2)).transpose(1, 2, 0) + 1.0
     # Classes flicker more than the states behind them do.
-    stay = rng.choice([0.0, 0.5, 0.85], count)
-    matrices = (1 - stay) * pairs / pairs.sum(axis=1, keepdims=True) + stay * np.eye(states)[
-        ..., None
-    ]
-    theta = np.zeros((count, likelihood.size))
-    layout = likelihood.transitions
-    theta[:, : layout.moves] = log_odds(matrices)[layout.origin, layout.target].T
-    theta[:, likelihood.emissions.slots] = likelihood.emissions.working(values)
+    stay, identity = rng.choice([0.0, 0.5, 0.85], count), np.eye(states)[..., None]
+    odds = log_odds((1 - stay) * pairs / pairs.sum(axis=1, keepdims=True) + stay * identity)
+    theta = np.zeros((count, layout.size))
+    theta[:, : transitions.intercepts] = odds[transitions.origin, transitions.target].T
+    theta[:, layout.emissions.span] = layout.emissions.pack(values)
     plain = np.arange(count) < max(len(keys), count // 3)
-    return np.where(plain[:, None], theta, _shaken(likelihood, theta, 0.7, rng))
+    return np.where(plain[:, None], theta, _perturbed(layout, theta, 0.7, rng))
 
 
-def further(
-    likelihood: HMMLikelihood,
-    individuals: np.ndarray,
-    best: np.ndarray | None,
-    count: int,
-    rng: np.random.Generator,
+def diversify(
+    layout: HMMLayout, fresh: np.ndarray, best: np.ndarray | None, rng: np.random.Generator
 ) -> np.ndarray:
-    """Starts for a later round: variations of the best fit so far, wild ones and fresh ones."""
-    points, third = likelihood.starts(individuals, count, rng), count // 3
+    """Starts for a later round: a third each vary the `best` so far, are random, or are `fresh`."""
+    points, third = fresh.copy(), len(fresh) // 3
     # The first starts are much the same in every round, so those are the ones to replace.
     if best is not None and third:
-        points[:third] = _variations(likelihood, best, points[:third], rng)
-    wild = points[third : 2 * third]
-    moves, bounded = likelihood.transitions.moves, likelihood.emissions.bounded()
-    wild[:, :moves] = rng.normal(-1.0, 2.0, (third, moves))
-    wild[:, bounded] += rng.normal(0.0, 1.5, (third, len(bounded)))
-    return likelihood.inside(points)
+        points[:third] = _variations(layout, best, fresh[:third], rng)
+    random, intercepts = points[third : 2 * third], layout.transitions.intercepts
+    logs = [
+        k for k, x in enumerate(layout.coefficients) if x.block == "emissions" and x.link.bounded
+    ]
+    random[:, :intercepts] = rng.normal(-1.0, 2.0, (third, intercepts))
+    random[:, logs] += rng.normal(0.0, 1.5, (third, len(logs)))
+    return layout.interior(points)
 
 
 def _variations(
-    likelihood: HMMLikelihood, best: np.ndarray, fresh: np.ndarray, rng: np.random.Generator
+    layout: HMMLayout, best: np.ndarray, fresh: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Starts that keep part of the best fit so far, and take the rest from `fresh` ones."""
-    layout, emissions, count = likelihood.transitions, likelihood.emissions, len(fresh)
-    theta = np.tile(likelihood.inside(best[None]), (count, 1))
-    kind = np.arange(count) % 3
+    transitions, places = layout.transitions, layout.emissions.per_state
+    theta, kind = np.tile(layout.interior(best[None]), (len(fresh), 1)), np.arange(len(fresh)) % 3
     # Move one state elsewhere: the way out when two states share the work of one.
     for b in np.flatnonzero(kind == 0):
-        state, source = rng.integers(likelihood.states, size=2)
-        slots = emissions.slot[emissions.per_state]
-        theta[b, slots[:, state]] = fresh[b, slots[:, source]]
-        touching = np.flatnonzero((layout.origin == state) | (layout.target == state))
+        state, source = rng.integers(layout.states, size=2)
+        theta[b, places[:, state]] = fresh[b, places[:, source]]
+        touching = np.flatnonzero((transitions.origin == state) | (transitions.target == state))
         theta[b, touching] = rng.normal(-1.5, 1.0, len(touching))
-    # Keep the states and rewire them: optima often differ in which moves never happen.
-    theta[kind == 1, : layout.moves] = rng.normal(-0.5, 2.0, ((kind == 1).sum(), layout.moves))
-    theta[kind == 2] = _shaken(likelihood, theta, 1.0, rng)[kind == 2]
+    # Keep the states and rewire them: maxima often differ in which moves never happen.
+    shape = (kind == 1).sum(), transitions.intercepts
+    theta[kind == 1, : transitions.intercepts] = rng.normal(-0.5, 2.0, shape)
+    theta[kind == 2] = _perturbed(layout, theta, 1.0, rng)[kind == 2]
     return theta
 
 
-def _shaken(
-    likelihood: HMMLikelihood, theta: np.ndarray, size: float, rng: np.random.Generator
+def _perturbed(
+    layout: HMMLayout, theta: np.ndarray, size: float, rng: np.random.Generator
 ) -> np.ndarray:
-    reach = np.full(theta.shape, 2.0)
-    reach[:, likelihood.transitions.moves :] = 0.5
-    information = likelihood.emissions.curvature(theta) * likelihood.states
-    reach[:, likelihood.emissions.slots] = np.maximum(information, 1.0) ** -0.5
-    return theta + size * reach * rng.standard_normal(theta.shape)
+    sd = np.full(theta.shape, 2.0)
+    sd[:, layout.transitions.intercepts :] = 0.5
+    information = layout.emissions.curvature(theta) * layout.states
+    sd[:, layout.emissions.span] = np.maximum(information, 1.0) ** -0.5
+    return theta + size * sd * rng.standard_normal(theta.shape)
 
 
-def _some_rows(likelihood: HMMLikelihood, individuals: np.ndarray) -> np.ndarray:
-    """The rows with an observation; of many, evenly spaced runs, in which each stream is seen."""
-    first_row, observations = likelihood.data.first_row, likelihood.observations
-    rows = ranges(first_row[individuals], np.diff(first_row)[individuals])
-    rows = rows[observations.seen[rows]]
-    most = ROWS * min(likelihood.states, 4)
+def _some_rows(observations: Observations, individuals: np.ndarray, most: int) -> np.ndarray:
+    """The rows with an observation; of many, evenly spaced runs, in which each stream varies."""
+    rows = observations.seen_rows(individuals)
     if len(rows) <= most:
         return rows
     firsts = np.linspace(0, len(rows) - 64, most // 64).astype(np.int64)
     some = rows[ranges(firsts, np.full(len(firsts), 64))]
     for y in observations.y:
         if not np.fmax.reduce(y[some]) > np.fmin.reduce(y[some]):
-            some = np.append(some, rows[[np.nanargmin(y[rows]), np.nanargmax(y[rows])]])
+            some = np.append(some, extremes(y, rows))
     return some
 
 
@@ -160,25 +153,26 @@ def _cluster_cuts(ordered: np.ndarray, states: int, rng: np.random.Generator) ->
     return edges[1:-1]
 
 
-def split_states(small: HMMLikelihood, large: HMMLikelihood, theta: np.ndarray) -> np.ndarray:
+def split_states(small: HMMLayout, large: HMMLayout, theta: np.ndarray) -> np.ndarray:
     """(batch, starts, d) for one more state: the same law, and each state split in three ways."""
-    states, mine, points = small.states, large.emissions, []
+    states, transitions, places, points = (
+        small.states,
+        large.transitions,
+        large.emissions.per_state,
+        [],
+    )
     values, matrices = small.emissions.values(theta), small.transitions.matrices(theta)
     for state in range(states):
         source = np.append(np.arange(states), state)
-        twins = np.isin(np.arange(states + 1), [state, states])
-        effects = small.transitions.effects(theta)[source][:, source]
-        effects[:, :, 0] = log_odds(matrices[source][:, source] / (1 + twins)[:, None])
-        emissions = mine.working([{name: x[source] for name, x in v.items()} for v in values])
-        same = np.hstack([large.transitions.flatten(effects), emissions])
+        twins = source == state
+        table = small.transitions.table(theta)[source][:, source]
+        table[:, :, 0] = log_odds(matrices[source][:, source] / (1 + twins)[:, None])
+        doubled = [{name: x[source] for name, x in own.items()} for own in values]
+        same = np.hstack([transitions.pullback(table), large.emissions.pack(doubled)])
         points += [same] if state == 0 else []
-        apart = np.zeros(large.size)
-        slots = mine.slot[mine.per_state]
-        apart[slots[:, state]], apart[slots[:, states]] = -0.5, 0.5
+        apart, between = np.zeros((2, large.size))
+        apart[places[:, state]], apart[places[:, states]] = -0.5, 0.5
         apart = apart / np.sqrt(np.maximum(large.curvature(same) * large.states, 1.0))
-        between = np.zeros(large.size)
-        between[: large.transitions.moves] = (
-            twins[large.transitions.origin] & twins[large.transitions.target]
-        )
-        points += [large.inside(same + apart + shift * between) for shift in (-2.5, 0.0, 2.5)]
+        between[: transitions.intercepts] = twins[transitions.origin] & twins[transitions.target]
+        points += [large.interior(same + apart + shift * between) for shift in (-2.5, 0.0, 2.5)]
     return np.stack(points, axis=1)

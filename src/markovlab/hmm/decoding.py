@@ -1,0 +1,156 @@
+"""What given parameters say of given data: the likelihood, the states and the residuals."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from markovlab.core.errors import InputError
+from markovlab.core.inputs import DataLike, is_collection
+from markovlab.hmm.engine.passes import Pass
+from markovlab.hmm.engine.paths import log_backward, log_predicted, viterbi
+from markovlab.hmm.engine.recursions import SMALLEST
+from markovlab.hmm.families.base import Values
+from markovlab.hmm.observations import Observations
+from markovlab.hmm.transitions.constant import HiddenChain
+
+ByRow: TypeAlias = np.ndarray | list[np.ndarray] | dict[object, np.ndarray]
+
+
+class Decoder:
+    """The batch of `chain` and `values` has one member for all individuals, or one for each."""
+
+    def __init__(
+        self, observations: Observations, chain: HiddenChain, values: Sequence[Values]
+    ) -> None:
+        self.observations, self.data = observations, observations.data
+        self.chain, self.values = chain, values
+        self.states, _, self.batch = chain.matrices.shape
+        on_boundary = any(
+            np.isin(own[p.name], (p.link.low, p.link.high)).any()
+            for stream, own in zip(observations.streams, values, strict=True)
+            for p in stream.family.reported()
+        )
+        # The scaled pass is exact only while no probability is zero or nearly so.
+        self.in_logs = on_boundary or chain.matrices.min() < SMALLEST
+
+    def loglik(self) -> float:
+        if self.in_logs:
+            density, *chain = self._logs()
+            forward = (log_predicted(density, *chain) + density)[self.data.bounds[1:] - 1]
+            return float(special.logsumexp(forward, axis=1).sum())
+        base = self.observations.base
+        return float(self._pass(False).loglik.sum()) + (0.0 if base is None else float(base.sum()))
+
+    def posterior(self) -> np.ndarray:
+        """(rows, states): P(state of the row | all the data)."""
+        if self.in_logs:
+            density, moves, first, bounds = self._logs()
+            forward = self._possible(log_predicted(density, moves, first, bounds) + density)
+            return special.softmax(forward + log_backward(density, moves, bounds), axis=1)
+        unbroken, engine = len(self.data.bounds) == 2, self.observations.engine
+        slots = slice(self.data.rows) if unbroken else engine.row_slots()
+        return self._pass(True).posterior[:, slots].T
+
+    def path(self) -> np.ndarray:
+        """(rows,): the most probable states, from 0."""
+        density, *chain = self._logs()
+        if self.in_logs:
+            self._possible(log_predicted(density, *chain) + density)
+        return viterbi(density, *chain)
+
+    def state_table(self) -> pd.DataFrame:
+        columns = {f"p{j + 1}": p for j, p in enumerate(self.posterior().T)}
+        return self._table({"state": self.path() + 1} | columns)
+
+    def time_budget(self) -> pd.DataFrame:
+        """Shares are means of the state probabilities; bouts are runs in the Viterbi path."""
+        data, path, posterior = self.data, self.path(), self.posterior()
+        begins = np.append(True, path[1:] != path[:-1])
+        begins[data.bounds[:-1]] = True
+        tables = []
+        for j in range(self.states):
+            rows, bouts = data.totals(path == j), data.totals(begins & (path == j))
+            share = data.totals(posterior[:, j]) / np.diff(data.first_row)
+            dwell = rows / np.where(bouts > 0, bouts, np.nan)
+            columns = {"state": j + 1, "share": share, "bouts": bouts, "dwell": dwell}
+            tables.append(pd.DataFrame({"id": self._ids()} | columns))
+        return pd.concat(tables).sort_index(kind="stable").reset_index(drop=True)
+
+    def residuals(self, rng: np.random.Generator) -> pd.DataFrame:
+        return self._table(self._residuals(rng))
+
+    def autocorrelation(self, rng: np.random.Generator) -> pd.Series:
+        residuals = pd.DataFrame(self._residuals(rng))
+        before = residuals.shift()
+        before.iloc[self.data.bounds[:-1]] = np.nan
+        return residuals.corrwith(before)
+
+    def _residuals(self, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """The normal quantile of each value under its forecast from the earlier rows.
+
+        A point mass is spread evenly over its jump in the distribution function. Angles are
+        measured from the direction opposite to the mean, so that the cut falls where few lie.
+        """
+        predicted = special.softmax(self._possible(log_predicted(*self._logs())), axis=1).T
+        streams, columns = self.observations.streams, {}
+        for stream, values, y in zip(streams, self._by_row(), self.observations.y, strict=True):
+            with np.errstate(all="ignore"):
+                low, high = stream.family.jump(y, stream.frame, **values)
+            uniform = (predicted * (low + rng.random(len(y)) * (high - low))).sum(axis=0)
+            normal = special.ndtri(uniform.clip(1e-16, 1 - 1e-16))
+            columns[stream.column] = np.where(np.isnan(y), np.nan, normal)
+        return columns
+
+    def like(self, source: DataLike, rows: np.ndarray) -> ByRow:
+        """Values by row, in the form in which the data came."""
+        if not is_collection(source, list(self.data.columns)):
+            return rows if self.data.position is None else rows[self.data.position.argsort()]
+        parts = np.split(rows, self.data.first_row[1:-1])
+        return dict(zip(source, parts, strict=True)) if isinstance(source, Mapping) else parts
+
+    def _ids(self) -> pd.Index:
+        return pd.Index(self.data.ids or range(self.data.individuals), tupleize_cols=False)
+
+    def _table(self, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+        owners = self._ids().repeat(np.diff(self.data.first_row))
+        table = pd.DataFrame({"id": owners} | columns, index=self.data.index)
+        return table if self.data.position is None else table.iloc[self.data.position.argsort()]
+
+    def _member(self) -> np.ndarray:
+        """(rows,): the member of the batch that each row follows."""
+        if self.batch == 1:
+            return np.broadcast_to(0, self.data.rows)
+        return np.arange(self.batch).repeat(np.diff(self.data.first_row))
+
+    def _by_row(self) -> Sequence[Values]:
+        """The values as (states, 1 or rows)."""
+        member = self._member() if self.batch > 1 else slice(None)
+        return [{name: x[:, member] for name, x in own.items()} for own in self.values]
+
+    def _pass(self, smooth: bool) -> Pass:
+        engine = self.observations.engine
+        plan = engine.plan(np.arange(self.data.individuals).reshape(self.batch, -1))
+        densities = self.observations.densities(self.values, plan)
+        return engine.run(plan, densities, self.chain.moves, backward=smooth, smooth=smooth)
+
+    def _logs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The arguments of the recursions in `paths`."""
+        matrices, into = self.chain.along(self._member(), self.observations.engine.covariates)
+        first = self.chain.first_laws(matrices, into[self.data.bounds[:-1]])
+        density = self.observations.by_row(self._by_row(), self.in_logs or self.batch > 1)
+        with np.errstate(divide="ignore"):
+            moves = np.log(matrices)[into if self.batch > 1 else slice(None)]
+            return density, moves, np.log(first), self.data.bounds
+
+    def _possible(self, joint: np.ndarray) -> np.ndarray:
+        impossible = joint.max(axis=1) == -np.inf
+        if impossible.any():
+            raise InputError(
+                f"The law cannot produce the data: see {self.data.locate(impossible)}."
+            )
+        return joint

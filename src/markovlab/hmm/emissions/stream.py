@@ -1,0 +1,95 @@
+"""One observed column and its family."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markovlab.core.data import Data
+from markovlab.core.errors import InputError, unknown
+from markovlab.core.inputs import VALUE
+from markovlab.hmm.families.base import Family, Frame, Values
+from markovlab.hmm.families.categories import Categorical
+
+
+@dataclass(frozen=True)
+class Stream:
+    column: str
+    family: Family
+    prefix: str  # of its parameters' names: "step." among several streams, else nothing
+    frame: Frame = Frame()  # noqa: RUF009 (it is frozen)
+
+    def encode(self, data: Data) -> np.ndarray:
+        """The stream's values as floats. Refuses those that its family cannot produce."""
+        y = self.family.encode(data.columns[self.column])
+        faults = {"are infinite or not numbers": np.isinf(y)} | self.family.faults(y)
+        for cause, faulty in faults.items():
+            if faulty.any():
+                which = f" of {self.column!r}" if self.column != VALUE else ""
+                first = data.columns[self.column][int(faulty.argmax())]
+                raise InputError(
+                    f"Some values{which} {cause}: see {data.locate(faulty)}. The first is {first}."
+                )
+        return y
+
+    def shown(self, value: np.ndarray) -> str:
+        """An encoded value as the user gave it."""
+        given = self.family.decode(value)
+        return f"{given:.10g}" if isinstance(given, float) else str(given)
+
+    def framed(self, y: np.ndarray) -> Stream:
+        """The stream with the centre and scale of these values, judged on a few thousand."""
+        some = y[:: len(y) // 4096 + 1]
+        some = some[~np.isnan(some)]
+        if len(some) == 0 or some.min() == some.max():
+            some = y[~np.isnan(y)]
+        return replace(self, frame=self.family.frame(some)) if len(some) else self
+
+    def fixed_values(self, name: str, states: int) -> np.ndarray:
+        """(states,): the value of a parameter where it is fixed, NaN where it is free."""
+        given = np.array(self.family.fixed.get(name), dtype=float)
+        if given.shape not in ((), (states,)):
+            raise InputError(
+                f"{self.family!r} fixes {given.size} values of {name!r} for {states} states."
+            )
+        return np.broadcast_to(given, states)
+
+    def at(self, states: int, given: Mapping[str, ArrayLike]) -> tuple[Stream, Values]:
+        """The stream of a law, and its values (states, 1), from the user's for all streams."""
+        prefix = self.prefix
+        own = {name.removeprefix(prefix): x for name, x in given.items() if name.startswith(prefix)}
+        family, values = self.family.having(list(own)), {}
+        names = [parameter.name for parameter in family.reported()]
+        for name, parameter in zip(names, family.reported(), strict=True):
+            label, fixed = prefix + name, self.fixed_values(name, states)
+            if name not in own and np.isnan(fixed).any():
+                for typed in own.keys() - names:
+                    raise unknown("parameter", typed, names)
+                raise InputError(f"A value is needed for {label!r}.")
+            value = parameter.link.require(label, own.get(name, fixed))
+            if value.shape not in ((), (states,)):
+                raise InputError(f"Give one value of {label!r}, or {states}, not {value.size}.")
+            value = np.broadcast_to(value, states)
+            if (np.abs(value - fixed) > 0).any():
+                raise InputError(f"The model fixes {label!r} at {family.fixed[name]}.")
+            if name in family.shared and np.ptp(value) > 0:
+                raise InputError(
+                    f"The model shares {label!r}, so it must be the same in all states."
+                )
+            values[name] = value[:, None].copy()
+        if isinstance(family, Categorical) and np.abs(sum(values.values()) - 1).max() > 1e-6:
+            raise InputError("The probabilities of the levels must sum to one in each state.")
+        return replace(self, family=family), values
+
+    def completed(self, states: int, known: Values) -> Values:
+        """Another law's values as this stream needs them: one with no zero mass has it at 0."""
+        values = {}
+        for parameter in self.family.reported():
+            if parameter.name not in known and parameter.absent is None:
+                raise InputError(f"The law has no {parameter.name!r} for {self.family!r}.")
+            default = np.full((states, 1), parameter.absent, dtype=float)
+            values[parameter.name] = known.get(parameter.name, default)
+        return values

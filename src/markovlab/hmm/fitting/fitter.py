@@ -1,0 +1,203 @@
+"""The search for the global maximum of an HMM's likelihood: rounds of starts, until they agree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from markovlab.core import thresholds
+from markovlab.core.derivatives import positive_definite
+from markovlab.core.errors import FitError, InputError
+from markovlab.core.interfaces import Fitter, Likelihood, Search, best_of
+from markovlab.core.notes import Note
+from markovlab.core.optimiser import Optimum
+from markovlab.core.thresholds import EXCERPT_TOLERANCE, SAME_OPTIMUM, TOLERANCE
+from markovlab.hmm.fitting import degeneracy
+from markovlab.hmm.fitting.excerpt import excerpt
+from markovlab.hmm.fitting.starts import diversify, from_partitions
+from markovlab.hmm.labelling import coinciding
+from markovlab.hmm.layout import HMMLayout
+from markovlab.hmm.observations import Observations
+
+ALONE = np.array([0])  # an excerpt's one individual
+
+
+class HMMFitter(Fitter):
+    def __init__(
+        self, likelihood: Likelihood, layout: HMMLayout, observations: Observations
+    ) -> None:
+        super().__init__(likelihood)
+        self.layout, self.observations = layout, observations
+        self.round_starts = 4 if layout.states == 1 else 16 * min(layout.states, 4)
+        self.resample_starts = 4 * (layout.states - 1)
+
+    def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+        points = from_partitions(self.layout, self.observations, individuals, count, rng)
+        return self.layout.interior(points)
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        return self.layout.curvature(theta)
+
+    def degenerate(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        count = self.likelihood.count(indices)
+        return degeneracy.degenerate_states(self.layout, theta, count).any(axis=(0, 1))
+
+    def on_boundary(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        return degeneracy.on_boundary(self.layout, theta, self.likelihood.count(indices))
+
+    def search(
+        self, individuals: np.ndarray, rng: np.random.Generator, starts: int | None = None
+    ) -> Search:
+        self._require_enough(individuals)
+        if starts is not None:
+            maxima = self._from_each(self.starts(individuals, starts, rng), individuals)
+        elif (part := self._excerpt(individuals)) is None:
+            maxima = self._rounds(individuals, rng, TOLERANCE, thresholds.MOST_ROUNDS)
+        else:
+            return self._by_excerpt(part, individuals, rng)
+        return self._best(maxima, individuals)
+
+    def from_start(self, theta: np.ndarray, individuals: np.ndarray) -> Search:
+        """The maximum above one start (d,)."""
+        self._require_enough(individuals)
+        points = theta[None]
+        if self.on_boundary(points, individuals[None]).any():
+            points = np.vstack([points, self.layout.interior(points)])
+        elif (part := self._excerpt(individuals)) is not None:
+            # Most of the way can be gone on an excerpt, unless it lacks a state that the start has.
+            ahead = part.local(points, ALONE[None], tolerance=EXCERPT_TOLERANCE)
+            points = np.vstack([points, self.layout.interior(ahead.theta)])
+            values = self.likelihood.evaluate(points, np.tile(individuals, (2, 1)))[0]
+            better = points[[int(np.isfinite(ahead.value[0]) and values[1] > values[0])]]
+            return self._best(self._finish(part, better, individuals), individuals)
+        return self._best(self._from_each(points, individuals).best_of(len(points)), individuals)
+
+    def _require_enough(self, individuals: np.ndarray) -> None:
+        """Refuse data that are empty, constant, or fewer than the parameters."""
+        size, rows, count = self.layout.size, self.observations.select(individuals), 0
+        if size == 0:
+            raise InputError("Every parameter of the model is fixed, so there is nothing to fit.")
+        for stream, one in zip(self.observations.streams, self.observations.emissions, strict=True):
+            subject = f"The stream {stream.column!r}" if stream.prefix else "The series"
+            y, seen = one.y[rows], one.present[rows].sum()
+            if seen == 0:
+                raise InputError(f"{subject} is empty: every value is missing.")
+            if (low := np.fmin.reduce(y)) == np.fmax.reduce(y) and seen > 1:
+                raise InputError(f"{subject} is constant: every value is {stream.shown(low)}.")
+            count += seen
+        if count < max(size, 2):
+            raise InputError(
+                f"There are fewer values ({count}) than the model has parameters ({size})."
+            )
+
+    # Rounds of starts.
+
+    def _rounds(
+        self, individuals: np.ndarray, rng: np.random.Generator, tolerance: float, most: int
+    ) -> Optimum:
+        """Every start's maximum, once many agree or further rounds find nothing better."""
+        count, same = self.round_starts, max(SAME_OPTIMUM, 50 * tolerance)
+        maxima = self._race(self.starts(individuals, count, rng), individuals, tolerance)
+        rugged = self.layout.states > 2 and self._cost(individuals) < thresholds.CHEAP_PASS
+        idle = -1 if rugged else 0  # rounds that found nothing better; -1 asks for one more
+        for _ in range(most - 1):
+            top, finished = maxima.value.max(), np.sum(maxima.converged | np.isinf(maxima.value))
+            agreement = np.sum(maxima.value > top - same) / max(finished, 1)
+            if idle >= 0 and agreement >= thresholds.AGREEMENT_BY_IDLE_ROUNDS[idle]:
+                break
+            best = maxima.theta[maxima.value.argmax()] if np.isfinite(top) else None
+            fresh = self.starts(individuals, count * (3 if rugged else 1), rng)
+            more = self._race(diversify(self.layout, fresh, best, rng), individuals, tolerance)
+            idle = min(idle, 0) if more.value.max() > top + same else idle + 1
+            maxima = Optimum.join([maxima, more])
+        return maxima
+
+    def _race(self, points: np.ndarray, individuals: np.ndarray, tolerance: float) -> Optimum:
+        """Maximise from every point; where that is costly, only the leaders go all the way."""
+        if self._cost(individuals) < thresholds.COSTLY_PASS:
+            return self._from_each(points, individuals, tolerance=tolerance)
+        maxima = Optimum(points, np.zeros(len(points)), np.zeros(len(points), dtype=bool))
+        for leaders, steps in ((len(points), 12), (16, 20), (8, None)):
+            members = np.argsort(-maxima.value, kind="stable")[:leaders]
+            members = members[np.isfinite(maxima.value[members]) & ~maxima.converged[members]]
+            if len(members):
+                start = maxima.theta[members]
+                found = self._from_each(start, individuals, tolerance=tolerance, steps=steps)
+                maxima.put(members, found)
+        return maxima
+
+    def _from_each(self, points: np.ndarray, individuals: np.ndarray, **options: Any) -> Optimum:
+        return self.local(points, np.tile(individuals, (len(points), 1)), **options)
+
+    def _cost(self, individuals: np.ndarray) -> int:
+        """The work of one pass: rows times states, and more for densities that NumPy computes."""
+        slowness = 6 if self.observations.general else 1
+        return int(self.likelihood.count(individuals)) * self.layout.states * slowness
+
+    # Long data.
+
+    def _excerpt(self, individuals: np.ndarray) -> HMMFitter | None:
+        if self.likelihood.count(individuals) < 4 * thresholds.EXCERPT_ROWS:
+            return None
+        part = self.likelihood.with_data(excerpt(self.observations, individuals))
+        return cast(HMMFitter, part.fitter)
+
+    def _by_excerpt(
+        self, part: HMMFitter, individuals: np.ndarray, rng: np.random.Generator
+    ) -> Search:
+        """Starts race on the excerpt, and the best few distinct maxima go on to all the data."""
+        maxima = part._rounds(ALONE, rng, EXCERPT_TOLERANCE, most=2)
+        order = np.argsort(-maxima.value, kind="stable")
+        ranked = maxima[order[np.isfinite(maxima.value[order]) & maxima.converged[order]]]
+        if len(ranked.value) == 0:
+            return self._best(self._rounds(individuals, rng, TOLERANCE, most=1), individuals)
+        distinct = np.diff(ranked.value, prepend=np.inf) < -thresholds.DISTINCT_OPTIMUM
+        close = ranked.value > ranked.value[0] - thresholds.EXCERPT_MARGIN
+        finalists = ranked.theta[distinct & close][: thresholds.FINALISTS]
+        final = self._finish(part, self.layout.interior(finalists), individuals)
+        found = self._best(final, individuals)
+        winners = np.flatnonzero(final.value > found.loglik - SAME_OPTIMUM)
+        agreeing = int(np.isin(distinct.cumsum() - 1, winners).sum())
+        return replace(found, starts=len(maxima.value), agreeing=agreeing)
+
+    def _finish(self, part: HMMFitter, theta: np.ndarray, individuals: np.ndarray) -> Optimum:
+        """Maximise on all the data, with a first Hessian scaled up from the excerpt's."""
+        growth = self.likelihood.count(individuals) / part.likelihood.observed[0]
+        information = part.likelihood.information(theta, np.tile(ALONE, (len(theta), 1)))
+        inverse = np.linalg.inv(growth * positive_definite(np.nan_to_num(information), 0.1))
+        return self._from_each(
+            theta, individuals, inverse_hessian=inverse, tolerance=10 * TOLERANCE
+        )
+
+    # The verdict.
+
+    def _best(self, maxima: Optimum, individuals: np.ndarray) -> Search:
+        """The best proper maximum. Raises `FitError` if there is none worth the name."""
+        discarded = int(np.isinf(maxima.value).sum())
+        if 2 * discarded <= len(maxima.value):
+            return best_of(maxima)
+        cause = self._why_degenerate(maxima.theta, individuals)
+        if discarded < len(maxima.value):
+            # Where most starts degenerate, what is left can be a fit with a state to spare.
+            found = best_of(maxima)
+            shares = self.layout.transitions.chain(found.theta[None]).stationary
+            spare = shares.min() * self.likelihood.count(individuals) < thresholds.SPARE_STATE
+            if not spare and len(coinciding(self.layout.emissions, found.theta)) == 0:
+                text = f"{discarded} starts were discarded, because {cause}."
+                return replace(found, notes=(Note("degenerate_starts", text),))
+        raise FitError(
+            f"The likelihood has no proper maximum: {cause}. Use fewer states, share or fix "
+            "the spread, or treat that value as missing."
+        )
+
+    def _why_degenerate(self, theta: np.ndarray, individuals: np.ndarray) -> str:
+        count, observations = self.likelihood.count(individuals), self.observations
+        found = np.argwhere(degeneracy.degenerate_states(self.layout, theta, count))
+        if len(found) == 0:
+            return "it is zero, or cannot be computed, at the start"
+        s, state, member = found[0]
+        values = {k: x[state, member] for k, x in self.layout.emissions.values(theta)[s].items()}
+        y = observations.y[s][observations.select(individuals)]
+        return degeneracy.describe_collapse(observations.streams[s], y, values)

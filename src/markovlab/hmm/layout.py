@@ -1,0 +1,122 @@
+"""What an HMM's working parameters mean: those of the transitions, then those of the emissions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from markovlab.core.errors import InputError
+from markovlab.core.formulas import ModelMatrix
+from markovlab.core.layout import Coefficient, Layout, Quantity
+from markovlab.core.thresholds import INTERIOR_LOG_ODDS
+from markovlab.hmm.emissions.stream import Stream
+from markovlab.hmm.emissions.table import Emissions, by_name
+from markovlab.hmm.labelling import state_order
+from markovlab.hmm.spec import HMMSpec
+from markovlab.hmm.transitions import transitions_for
+from markovlab.hmm.transitions.constant import long_run_quantities
+
+
+class HMMLayout(Layout):
+    """Of the data it knows only what `streams` and `design` hold: levels, centres and scales."""
+
+    def __init__(
+        self, spec: HMMSpec, streams: Sequence[Stream], design: ModelMatrix | None
+    ) -> None:
+        self.spec, self.states = spec, spec.states
+        self.transitions = transitions_for(spec.states, design)
+        self.emissions = Emissions(spec.states, streams, self.transitions.size)
+
+    @cached_property
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        return (*self.transitions.coefficients, *self.emissions.coefficients)
+
+    def pack(self, law: Any) -> np.ndarray:
+        if not hasattr(law, "model"):
+            raise InputError(f"A start must be a fit or come from model.at(...), not {law!r}.")
+        if getattr(law.model, "states", None) != self.states:
+            raise InputError(f"A law of {law.model!r} cannot be a start for {self.spec!r}.")
+        moves = self.transitions.pullback(self.transitions.pack(law.chain))
+        values = [s.completed(self.states, law.values_of(s)) for s in self.emissions.streams]
+        return np.hstack([moves, self.emissions.pack(values)])[0]
+
+    def unpack(self, theta: np.ndarray) -> dict[str, np.ndarray]:
+        chain = self.transitions.chain(theta)
+        return {
+            "transitions": chain.matrices,
+            "stationary": chain.stationary,
+            "dwell_times": chain.dwell_times,
+            **chain.effects,
+            **by_name(self.emissions.streams, self.emissions.values(theta)),
+        }
+
+    def quantities(self, theta: np.ndarray) -> dict[str, Quantity]:
+        chain = self.transitions.chain(theta)
+        found = self.transitions.quantities(chain) | self.emissions.quantities(theta)
+        return found | long_run_quantities(chain) if self.states > 1 else found
+
+    def selections(self) -> dict[str, np.ndarray]:
+        """Each parameter over all states, each block, each stream, and a formula's effects."""
+
+        def mask(labels: list[Any], *wanted: object) -> np.ndarray:
+            return np.array([label in wanted for label in labels], dtype=bool)
+
+        every, streams, terms = self.coefficients, self.emissions.streams, self.transitions.terms
+        prefixes = {stream.column: stream.prefix for stream in streams}
+        parameters = [prefixes.get(one.stream, "") + one.parameter for one in every]
+        blocks, columns = [one.block for one in every], [one.stream for one in every]
+        found = super().selections() | {name: mask(parameters, name) for name in parameters}
+        found |= {block: mask(blocks, block) for block in ("transitions", "emissions")}
+        found |= {stream.column: mask(columns, stream.column) for stream in streams}
+        for name, places in self.transitions.selections(self.spec.covariates).items():
+            found[name] = mask([one.term for one in every], *(terms[k] for k in places))
+        return found
+
+    def interior(self, theta: np.ndarray) -> np.ndarray:
+        far = np.full((2, self.size), [[-INTERIOR_LOG_ODDS], [INTERIOR_LOG_ODDS]])
+        far[:, self.emissions.span] = self.emissions.interior()
+        return theta.clip(*far)
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        """(batch, d): the rough information in one observation."""
+        return np.hstack([self.transitions.curvature(theta), self.emissions.curvature(theta)])
+
+    def scale(self, theta: np.ndarray) -> np.ndarray:
+        """One for logs and log-odds; for a mean, the sd of its state."""
+        emissions, scale = self.emissions, np.ones(self.size)
+        information = emissions.information(emissions.values(theta[None]))[..., 0]
+        for row, (_, parameter) in enumerate(emissions.rows):
+            if not parameter.link.bounded and (free := emissions.free[row]).any():
+                places, sd = emissions.place[row, free], information[row, free] ** -0.5
+                sd = sd if len(set(places)) == len(places) else sd.min()
+                sd = np.minimum(sd, 1.0) if emissions.angles[row] else sd
+                scale[places] = sd / emissions.unit[row, free]
+        return scale
+
+    def align(self, theta: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
+        """Members whose states are already in order keep every bit."""
+        order, theta = state_order(self.emissions, theta, reference), theta.copy()
+        changed = np.flatnonzero((order != np.arange(self.states)).any(axis=1))
+        if len(changed):
+            theta[changed] = self.relabel(theta[changed], order[changed])
+        return theta
+
+    def relabel(self, theta: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """The same laws, with the state `order[b, i]` of member b now called i."""
+        result = theta.copy()
+        result[:, : self.transitions.size] = self.transitions.relabel(theta, order)
+        for places in self.emissions.per_state:
+            result[:, places] = np.take_along_axis(theta, places[order], axis=1)
+        return result
+
+    def identifying(self) -> np.ndarray:
+        return np.isin(range(self.size), self.emissions.per_state)
+
+    def wrapped(self, theta: np.ndarray) -> np.ndarray:
+        """Theta (d,) with every direction that it reports between -pi and pi."""
+        emissions, zero = self.emissions, np.zeros(self.size)
+        zero[emissions.place[emissions.free]] = -emissions.offset[emissions.free]
+        return self.unwrap(theta[None], zero[None])[0]

@@ -1,0 +1,192 @@
+"""A fitted HMM."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from markovlab.core.notes import Note
+from markovlab.core.random import Seed, generator
+from markovlab.hmm.decoding import Decoder
+from markovlab.hmm.labelling import coinciding, ranking
+from markovlab.hmm.law import HMMLaw, by_move
+from markovlab.hmm.likelihood import HMMLikelihood
+from markovlab.hmm.notes import on_fewer_states, on_information, on_search, on_states
+from markovlab.hmm.spec import HMMSpec
+from markovlab.inference.intervals import summarise
+from markovlab.inference.result import FitResult
+
+
+class HMMFit(FitResult[HMMLikelihood]):
+    """The maximum-likelihood estimate of an HMM, with the data that it came from.
+
+    Attributes
+    ----------
+    loglik, aic, bic, parameters, observations, missing
+        The maximum, and the counts behind the criteria.
+    transitions, stationary, dwell_times, emissions, effects
+        The estimates, as `HMMLaw` describes them.
+    estimate
+        The `HMMLaw` itself, which can simulate, decode and evaluate other data.
+    converged, starts, starts_agreeing
+        How the search went.
+    notes
+        What a reader should know before trusting the fit. Printing shows them.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> model = ml.HMM(2, ml.Normal(sd=1.0))
+    >>> fit = model.fit(model.at([[0.9, 0.1], [0.3, 0.7]], mean=[0, 5]).simulate(500, rng=0))
+    >>> fit.converged, fit.parameters, fit.notes
+    (True, 4, ())
+    >>> fit.transitions.round(1)
+    array([[0.9, 0.1],
+           [0.3, 0.7]])
+    >>> list(fit.state_table())
+    ['id', 'state', 'p1', 'p2']
+    """
+
+    kind = "hmm fit"
+    stored = (
+        *("loglik", "aic", "bic", "converged", "observations", "missing", "transitions"),
+        *("stationary", "notes", "summary", "parameters", "emissions", "dwell_times", "effects"),
+        *("starts", "starts_agreeing"),
+    )
+
+    @property
+    def model(self) -> HMMSpec:
+        return self.likelihood.spec
+
+    @cached_property
+    def estimate(self) -> HMMLaw:
+        layout, known = self.likelihood.layout, self.likelihood.observations
+        values = tuple(layout.emissions.values(self.theta[None]))
+        chain = layout.transitions.estimate(self.theta)
+        return HMMLaw(self.model, known.streams, values, chain, known.design, known.covariates)
+
+    def decoder(self) -> Decoder:
+        """The fitted data at the estimates: all that concerns their states goes through this."""
+        return self.estimate.given(self.data)
+
+    @property
+    def missing(self) -> int:
+        """The missing values, over all streams."""
+        emissions, data = self.likelihood.observations.emissions, self.likelihood.data
+        return int(sum(data.totals(~one.present)[self.individuals].sum() for one in emissions))
+
+    @property
+    def starts(self) -> int:
+        return self.search.starts
+
+    @property
+    def starts_agreeing(self) -> int:
+        """How many starts ended within 0.001 of this log-likelihood."""
+        return self.search.agreeing
+
+    @property
+    def transitions(self) -> np.ndarray:
+        return self.estimate.transitions
+
+    @property
+    def stationary(self) -> np.ndarray:
+        return self.estimate.stationary
+
+    @property
+    def dwell_times(self) -> np.ndarray:
+        return self.estimate.dwell_times
+
+    @property
+    def emissions(self) -> pd.DataFrame:
+        return self.estimate.emissions
+
+    @property
+    def effects(self) -> dict[str, np.ndarray]:
+        return self.estimate.effects
+
+    @cached_property
+    def information(self) -> pd.DataFrame:
+        """The observed information of the working parameters (see docs/formulas.md)."""
+        matrix = self.likelihood.information(self.theta[None], self.individuals[None])[0]
+        names = list(self.likelihood.layout.names)
+        return pd.DataFrame(matrix, names, names)
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        states: list[Note] = []
+        if self.model.states > 1:
+            alike = coinciding(self.likelihood.layout.emissions, self.theta)
+            states += on_states(self.decoder(), alike)
+            states = states or list(on_fewer_states(self.model, self.data, self.bic))
+        errors = on_information(self.likelihood, self.theta, self.individuals)
+        return (*on_search(self.search), *states, *errors)
+
+    def summary(self, level: float = 0.95, method: str = "auto") -> pd.DataFrame:
+        """Estimates, standard errors and intervals, also of stationary shares and dwell times.
+
+        Parameters
+        ----------
+        level
+            The confidence level.
+        method : {"auto", "wald", "profile", "individuals"}
+            "individuals" is a jackknife over the individuals, or over their blocks if the data
+            name several. "auto" takes it where there are two or more, and otherwise "wald", with
+            "profile" near a boundary.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each quantity: `estimate`, `se`, `lower`, `upper`, and the method as `note`.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> ml.HMM(1, ml.Normal(sd=1.0)).fit([1, 2, 4, 5]).summary().round(2).head(1)
+        ... # doctest: +NORMALIZE_WHITESPACE
+                   estimate   se  lower  upper  note
+        parameter
+        mean[1]         3.0  0.5   2.02   3.98  wald
+        """
+        return summarise(self.likelihood, self.theta, self.individuals, level, method)
+
+    def estimates(self) -> pd.Series:
+        quantities = self.likelihood.layout.quantities(self.theta[None])
+        values = {name: float(one.values[0]) for name, one in quantities.items()}
+        return pd.Series(values, name="estimate").rename_axis("parameter")
+
+    def state_table(self) -> pd.DataFrame:
+        """A row for each input row: `id`, the Viterbi `state` (from 1) and `p1`, `p2`, ..."""
+        return self.decoder().state_table()
+
+    def time_budget(self) -> pd.DataFrame:
+        """By individual and state: the `share` of time, the `bouts` and their mean `dwell`."""
+        return self.decoder().time_budget()
+
+    def residuals(self, rng: Seed = 0) -> pd.DataFrame:
+        """Forecast pseudo-residuals of each stream: independent standard normals if all is well."""
+        return self.decoder().residuals(generator(rng))
+
+    def autocorrelation(self, rng: Seed = 0) -> pd.Series:
+        """Of each stream's pseudo-residuals, from one row to the next: near zero if all is well."""
+        return self.decoder().autocorrelation(generator(rng))
+
+    def describe(self) -> list[str | pd.DataFrame]:
+        count = len(self.individuals)
+        headline = (
+            f"{self.model!r}, fitted to {self.observations:,} observations"
+            + (f" of {count} individuals" if count > 1 else "")
+            + (f" ({self.missing:,} values missing)" if self.missing else "")
+            + f". Log-likelihood {self.loglik:.4f}, AIC {self.aic:.1f}, BIC {self.bic:.1f}; "
+            + f"{'converged' if self.converged else 'not converged'}, and "
+            + f"{self.starts_agreeing} of {self.starts} starts agree."
+        )
+        if ranked := ranking(self.likelihood.layout.emissions):
+            name = self.model.streams[ranked[0]].prefix + ranked[1]
+            if self.emissions[name].is_monotonic_increasing:
+                headline += f" States are in order of {name}."
+        parts = [headline, *self.estimate.describe()[1:]]
+        for name, slopes in self.effects.items():
+            parts += [f"Change in the log-odds of each move per unit of {name}:", by_move(slopes)]
+        return [*parts, *self.notes]

@@ -1,0 +1,168 @@
+"""One transition matrix for all rows. Other kinds of transitions extend these two classes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from markovlab.core.errors import InputError, listing
+from markovlab.core.layout import Coefficient, Quantity
+from markovlab.core.links import POSITIVE, PROBABILITY, REAL, Link
+from markovlab.core.stationary import stationary_law, stationary_laws
+from markovlab.hmm.transitions.logits import log_odds, softmax, stacked
+
+# A stay lasts at least one row, so its interval is made on the log of the excess.
+DWELL = Link("dwell", lambda x: POSITIVE.forward(x - 1), lambda x: 1 + POSITIVE.inverse(x), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class HiddenChain:
+    """The law of the hidden states, for each member of a batch. It may hold zeros."""
+
+    matrices: np.ndarray  # (states, states, batch)
+
+    @staticmethod
+    def at(states: int, transitions: ArrayLike) -> HiddenChain:
+        """A batch of one, from the user's matrix."""
+        matrix = require_square("transition probabilities", transitions, states, PROBABILITY)
+        if np.abs(matrix.sum(axis=1) - 1).max() > 1e-6:
+            sums = listing(f"{x:g}" for x in matrix.sum(axis=1))
+            raise InputError(f"Each row of the transitions must sum to one, not to {sums}.")
+        matrix /= matrix.sum(axis=1, keepdims=True)
+        stationary_law(matrix)  # refuses a chain that has several
+        return HiddenChain(matrix[..., None])
+
+    @cached_property
+    def stationary(self) -> np.ndarray:
+        """(states, batch)."""
+        if self.matrices.all():
+            return stationary_laws(stacked(self.matrices)).T
+        return np.array([stationary_law(matrix) for matrix in stacked(self.matrices)]).T
+
+    @property
+    def dwell_times(self) -> np.ndarray:
+        """(states, batch): the mean length of a stay, in rows."""
+        with np.errstate(divide="ignore"):
+            return 1 / (self.matrices * (1 - np.eye(len(self.matrices)))[..., None]).sum(axis=1)
+
+    @property
+    def effects(self) -> dict[str, np.ndarray]:
+        """For each term of a formula, (states, states, batch): its slopes on the log-odds."""
+        return {}
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        """(states, states, batch): the log-odds of `matrices`."""
+        return log_odds(self.matrices)
+
+    @property
+    def moves(self) -> np.ndarray:
+        """(states, states, terms, batch), as the recursions take them."""
+        return np.ascontiguousarray(self.matrices[:, :, None])
+
+    def along(self, member: np.ndarray, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Matrices (m, states, states), and for each row the index of the one that leads into it.
+
+        Row t belongs to `member[t]` of the batch, and has the columns `covariates[:, t]`.
+        """
+        return stacked(self.matrices), member
+
+    def first_laws(self, matrices: np.ndarray, first: np.ndarray) -> np.ndarray:
+        """(series, states): the law of each first state, whose row has the matrix `first[s]`."""
+        return self.stationary.T[first]
+
+
+class Transitions:
+    """The first `size` entries of theta: for each term, the log-odds of every move."""
+
+    def __init__(self, states: int, terms: tuple[str, ...] = ()) -> None:
+        self.states, self.terms = states, ("", *terms)
+        self.origin, self.target = np.nonzero(~np.eye(states, dtype=bool))
+        self.coefficients = [
+            Coefficient(
+                f"{term or 'a'}[{i + 1},{j + 1}]",
+                "transitions",
+                term or "a",
+                REAL if term else PROBABILITY,
+                state=int(i),
+                target=int(j),
+                term=term,
+            )
+            for term in self.terms
+            for i, j in zip(self.origin, self.target, strict=True)
+        ]
+        self.intercepts, self.size = len(self.origin), len(self.coefficients)
+
+    def table(self, theta: np.ndarray) -> np.ndarray:
+        """(states, states, terms, batch): log-odds and their slopes, zero on the diagonal."""
+        table = np.zeros((self.states, self.states, len(self.terms), len(theta)))
+        by_term = theta.T[: self.size].reshape(len(self.terms), self.intercepts, len(theta))
+        table[self.origin, self.target] = by_term.swapaxes(0, 1)
+        return table
+
+    def pullback(self, table: np.ndarray) -> np.ndarray:
+        """(batch, size) from a `table`. It only selects, so it serves values and derivatives."""
+        return table[self.origin, self.target].swapaxes(0, 1).reshape(self.size, table.shape[3]).T
+
+    def matrices(self, theta: np.ndarray) -> np.ndarray:
+        """(states, states, batch), at the mean of any covariates."""
+        return softmax(self.table(theta)[:, :, 0])
+
+    def moves(self, theta: np.ndarray) -> np.ndarray:
+        """`chain(theta).moves`, with no other work: every step of a search needs it."""
+        return softmax(self.table(theta))
+
+    def chain(self, theta: np.ndarray) -> HiddenChain:
+        return HiddenChain(self.matrices(theta))
+
+    def estimate(self, theta: np.ndarray) -> HiddenChain:
+        """The chain of one theta (d,), as `HMM.at` would build it from the reported values."""
+        return self.chain(theta[None])
+
+    def pack(self, chain: HiddenChain) -> np.ndarray:
+        """The `table` of a chain."""
+        table = np.zeros((self.states, self.states, len(self.terms), 1))
+        table[:, :, 0] = chain.intercepts
+        return table
+
+    def relabel(self, theta: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """(batch, size), with the state `order[b, i]` of member b now called i."""
+        moved = self.table(theta)[order.T[:, None], order.T[None], :, np.arange(len(theta))]
+        return self.pullback(moved.swapaxes(2, 3))
+
+    def curvature(self, theta: np.ndarray) -> np.ndarray:
+        """(batch, size): the information in one row, with the states taken as equally common."""
+        p = self.matrices(theta)[self.origin, self.target].T
+        return np.tile(p * (1 - p) / self.states, len(self.terms))
+
+    def selections(self, covariates: tuple[str, ...]) -> dict[str, list[int]]:
+        """Names for sets of terms, each with their places in `terms`."""
+        return {}
+
+    def quantities(self, chain: HiddenChain) -> dict[str, Quantity]:
+        """A quantity for each coefficient: a probability, or a slope."""
+        tables = {"": chain.matrices} | chain.effects
+        return {
+            one.name: Quantity(tables[one.term][one.state, one.target], one.link, one.block)
+            for one in self.coefficients
+        }
+
+
+def long_run_quantities(chain: HiddenChain) -> dict[str, Quantity]:
+    """Each state's stationary probability and mean dwell time."""
+    kinds = ("stationary", chain.stationary, PROBABILITY), ("dwell", chain.dwell_times, DWELL)
+    return {
+        f"{kind}[{state}]": Quantity(values, link, kind)
+        for kind, table, link in kinds
+        for state, values in enumerate(table, start=1)
+    }
+
+
+def require_square(name: str, value: ArrayLike, states: int, link: Link) -> np.ndarray:
+    matrix = link.require(name, value)
+    if matrix.shape != (states, states):
+        raise InputError(f"The {name} must be {states} by {states}, not of shape {matrix.shape}.")
+    return matrix

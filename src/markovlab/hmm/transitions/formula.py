@@ -1,0 +1,111 @@
+"""Log-odds that are linear in the columns of a formula. A row's columns govern the move into it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from markovlab.core.errors import InputError, unknown
+from markovlab.core.formulas import ModelMatrix
+from markovlab.core.links import REAL, TINY
+from markovlab.core.stationary import stationary_laws
+from markovlab.hmm.transitions.constant import HiddenChain, Transitions, require_square
+from markovlab.hmm.transitions.logits import log_odds, softmax, stacked
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaChain(HiddenChain):
+    """Its `matrices`, stationary law and dwell times hold at the mean of the columns."""
+
+    design: ModelMatrix
+    slopes: np.ndarray  # (states, states, terms, batch): log-odds per unit of each column
+    table: np.ndarray  # the intercepts, and then the slopes on the standardised columns
+
+    @classmethod
+    def of(cls, matrices: np.ndarray, design: ModelMatrix, slopes: np.ndarray) -> FormulaChain:
+        # Slopes can bring a move back from however far out it is, so no log-odds is cut short.
+        parts = log_odds(matrices, TINY)[:, :, None], slopes * design.scale[:, None]
+        return cls(matrices, design, slopes, np.concatenate(parts, axis=2))
+
+    @property
+    def effects(self) -> dict[str, np.ndarray]:
+        return {name: self.slopes[:, :, k] for k, name in enumerate(self.design.names)}
+
+    @property
+    def intercepts(self) -> np.ndarray:
+        return self.table[:, :, 0]
+
+    @property
+    def moves(self) -> np.ndarray:
+        return np.ascontiguousarray(self.table)
+
+    def along(self, member: np.ndarray, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.table.shape[3] == 1:
+            odds = self.table[..., 0] @ covariates
+        else:
+            odds = sum(self.table[:, :, k, member] * x for k, x in enumerate(covariates))
+        return stacked(softmax(odds)), np.arange(len(member))
+
+    def first_laws(self, matrices: np.ndarray, first: np.ndarray) -> np.ndarray:
+        return stationary_laws(matrices[first])
+
+
+def with_effects(
+    chain: HiddenChain, design: ModelMatrix, effects: Mapping[str, ArrayLike]
+) -> FormulaChain:
+    """A batch of one, with the user's slopes. A term that is not named has none."""
+    states = len(chain.matrices)
+    slopes = np.zeros((states, states, len(design.names), 1))
+    for name, value in effects.items():
+        if name not in design.names:
+            raise unknown("term", name, design.names)
+        slope = require_square(f"effects of {name}", value, states, REAL)
+        slopes[:, :, design.names.index(name), 0] = slope - np.diag(slope)[:, None]
+    return FormulaChain.of(chain.matrices, design, slopes)
+
+
+class FormulaTransitions(Transitions):
+    def __init__(self, states: int, design: ModelMatrix) -> None:
+        super().__init__(states, design.names)
+        self.design = design
+
+    def moves(self, theta: np.ndarray) -> np.ndarray:
+        return self.table(theta)
+
+    def chain(self, theta: np.ndarray) -> FormulaChain:
+        table = self.table(theta)
+        slopes = table[:, :, 1:] / self.design.scale[:, None]
+        return FormulaChain(softmax(table[:, :, 0]), self.design, slopes, table)
+
+    def estimate(self, theta: np.ndarray) -> FormulaChain:
+        chain = self.chain(theta[None])
+        return FormulaChain.of(special.softmax(chain.intercepts, axis=1), self.design, chain.slopes)
+
+    def pack(self, chain: HiddenChain) -> np.ndarray:
+        table, design = super().pack(chain), self.design
+        if isinstance(chain, FormulaChain):
+            if design.names != chain.design.names:
+                raise InputError(
+                    f"The law has the effects {chain.design.names}, not {design.names}."
+                )
+            table[:, :, 0, 0] += chain.slopes[..., 0] @ (design.centre - chain.design.centre)
+            table[:, :, 1:] = chain.slopes * design.scale[:, None]
+        return table
+
+    def selections(self, covariates: tuple[str, ...]) -> dict[str, list[int]]:
+        """All the effects; and those of each term, each column and each covariate."""
+        spec, found = self.design.spec, {"effects": list(range(1, len(self.terms)))}
+        for term in list(spec.term_indices)[1:]:
+            # A term also names the interactions that begin with it.
+            found[str(term)] = [
+                place
+                for other, places in spec.term_indices.items()
+                if other.factors[: len(term.factors)] == term.factors
+                for place in places
+            ]
+        found |= {name: [k] for k, name in enumerate(self.terms) if k}
+        return found | {str(x): k for x, k in spec.variable_indices.items() if x in covariates}
