@@ -9,8 +9,8 @@ import pandas as pd
 from markovlab.chains.counts import Sequences
 from markovlab.chains.likelihood import CountLikelihood
 from markovlab.chains.symbols import decode
-from markovlab.core.errors import InputError, unknown
-from markovlab.inference.influence import replicates
+from markovlab.core.errors import unknown
+from markovlab.inference.replicates import Replicates
 from markovlab.inference.result import FitResult
 
 L = TypeVar("L", bound=CountLikelihood)
@@ -52,11 +52,9 @@ class CountFit(FitResult[L]):
         return pd.Index(ids, name="id", tupleize_cols=False)
 
 
-def units_for(method: str, likelihood: CountLikelihood, individuals: np.ndarray) -> np.ndarray:
-    """(units, u): the units of replication for an interval method. "wald" pools them into one."""
+def units_for(method: str, likelihood: CountLikelihood, individuals: np.ndarray) -> Replicates:
+    """The units of replication for an interval method. "wald" pools them into one."""
     if method not in METHODS:
         raise unknown("interval method for a chain", method, METHODS)
-    units = individuals[None] if method == "wald" else replicates(likelihood, individuals)
-    if method == "individuals" and len(units) < 2:
-        raise InputError("Intervals from the differences between individuals need at least two.")
-    return units
+    units = None if method == "wald" else Replicates.for_intervals(likelihood, individuals, method)
+    return units or Replicates("individuals", likelihood, individuals[None])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, combinations, product
 from math import factorial, prod
@@ -14,20 +14,21 @@ import pandas as pd
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing
 from markovlab.core.notes import Note
+from markovlab.core.random import stream
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """For each individual of the samples in turn: its sample, and its stratum.
+    """For each unit of replication of the samples in turn: its sample, and its stratum.
 
-    Individuals are exchanged only within a stratum: one animal's recordings, or one block.
+    Units are exchanged only within a stratum: one animal's recordings, or one block.
     """
 
     sample: np.ndarray
     stratum: np.ndarray
     notes: tuple[Note, ...] = ()
     paired: bool = False  # some animal is in several samples
-    pairs: tuple[np.ndarray, ...] | None = None  # by sample: each individual's shared block or pair
+    nested: tuple[np.ndarray, ...] = ()  # if blocks are the units: by sample, each individual's
 
     @classmethod
     def plain(cls, sizes: Sequence[int]) -> Allocation:
@@ -43,6 +44,26 @@ class Allocation:
     @property
     def several(self) -> bool:
         return len(self.sample) > self.sample.max() + 1
+
+    def members(self) -> Sequence[np.ndarray]:
+        """For each sample: the unit that each of its individuals belongs to, from 0."""
+        return self.nested or [np.arange(size) for size in self.counts.sum(axis=0)]
+
+    def describe(self, kind: str) -> str:
+        """What a resample moves, and within what."""
+        within = " within pairs" if self.paired else " within blocks" * (len(self.counts) > 1)
+        return f"whole {kind}{within}"
+
+    def resamples(self, draws: int, seed: int) -> tuple[Callable[[range], np.ndarray], int, bool]:
+        """The orders of any range of resamples; how many there are; and whether they are all."""
+        if self.arrangements() <= draws + 1:
+            every = self.every_order()
+            return lambda some: every[some], len(every), True
+
+        def orders(some: range) -> np.ndarray:
+            return self.random_orders(len(some), stream(seed, "permute", some.start))
+
+        return orders, draws, False
 
     def arrangements(self) -> int:
         """The ways to deal the individuals to the samples; past any number of draws, just many."""
@@ -62,12 +83,16 @@ class Allocation:
         return min(1.0, prod(map(factorial, twins)) / self.arrangements())
 
     def every_order(self) -> np.ndarray:
-        """(arrangements, individuals), as `Samples.regroup` takes them."""
+        """(arrangements, units): the unit that takes each place."""
         places = [np.flatnonzero(self.stratum == s) for s in range(self.stratum.max() + 1)]
         labels = np.empty((self.arrangements(), len(self.sample)), dtype=np.int64)
         deals = product(*(list(_deals(row)) for row in self.counts.tolist()))
         labels[:, np.concatenate(places)] = [np.concatenate(deal) for deal in deals]
-        return labels.argsort(axis=1, kind="stable")
+        # Each place goes to a unit of its own stratum.
+        orders = np.empty_like(labels)
+        keys = self.stratum * len(self.sample) + labels
+        orders[:, np.lexsort((self.sample, self.stratum))] = keys.argsort(axis=1, kind="stable")
+        return orders
 
     def random_orders(self, count: int, rng: np.random.Generator) -> np.ndarray:
         shuffled = (self.stratum + rng.random((count, len(self.sample)))).argsort(axis=1)
@@ -88,26 +113,6 @@ def _deals(sizes: list[int]) -> Iterator[np.ndarray]:
             yield deal
 
 
-def merge_nested_blocks(
-    parts: list[Data], paired: bool | None
-) -> tuple[list[Data], tuple[Note, ...]]:
-    """Where whole blocks were assigned to the samples, the block is the unit of replication."""
-    if len({part.blocks is None for part in parts}) > 1:
-        raise InputError("Either every sample has a `block` column, or none.")
-    if parts[0].blocks is None or _repeated([part.blocks for part in parts]):
-        return parts, ()
-    if paired or (paired is None and _repeated([part.ids for part in parts])):
-        return parts, ()
-    merged = [part.merge_blocks() for part in parts]
-    if all(part.individuals == 1 for part in merged):
-        text = "Each sample is one block, so a difference between blocks would look the same."
-        notes = (Note("one_block", text),) if len(parts) > 1 else ()
-        return [replace(part, blocks=None) for part in parts], notes
-    cause = "No block holds more than one sample" if len(parts) > 1 else "The data have blocks"
-    sizes = " against ".join(str(part.individuals) for part in merged)
-    return merged, (Note("blocks", f"{cause}, so whole blocks are the units: {sizes}."),)
-
-
 def allocate(
     parts: Sequence[Data], kept: Sequence[np.ndarray], paired: bool | None, notes: tuple[Note, ...]
 ) -> Allocation:
@@ -121,8 +126,12 @@ def allocate(
         seen = Counter(str(name) for names in ids for name in names or ())
         if lonely := [name for name, count in seen.items() if count < len(parts)]:
             raise InputError(f"The design is paired, but not every sample holds {listing(lonely)}.")
+    if len({part.blocks is None for part in parts}) > 1:
+        raise InputError("Either every sample has a `block` column, or none.")
     names, blocks = _labels(ids, kept), _labels([part.blocks for part in parts], kept)
     animals = [] if paired is False else _repeated(names)
+    if parts[0].blocks is not None and not animals and not _repeated(blocks):
+        return _whole_blocks(blocks, notes)
     if animals and paired is None:
         text = (
             f"The id {listing(animals)} is in more than one sample, and is taken as the same "
@@ -134,10 +143,6 @@ def allocate(
         f"animal {x}" if x in same else f"block {block[i]}" for i, x in enumerate(chain(*names))
     ]
     sample, strata = Allocation.plain(list(map(len, kept))).sample, pd.Index(keys).factorize()[0]
-    # Intervals take blocks as their units if there are several, so these are then what pairs up.
-    shared = _repeated(blocks) and len(set(block)) > 1
-    pair = np.array(block) if shared else strata
-    pairs = tuple(pair[sample == j] for j in range(len(parts))) if shared or animals else None
     counts = Allocation(sample, strata).counts
     if len(parts) > 1 and (idle := counts[(counts > 0).sum(axis=1) == 1].sum()):
         text = (
@@ -145,7 +150,20 @@ def allocate(
             "so they cannot count as evidence between individuals."
         )
         notes += (Note("unmatched", text),)
-    return Allocation(sample, strata, notes, bool(animals), pairs)
+    return Allocation(sample, strata, notes, bool(animals))
+
+
+def _whole_blocks(blocks: Sequence[Sequence[str]], notes: tuple[Note, ...]) -> Allocation:
+    """Where whole blocks were assigned to the samples, the block is the unit of replication."""
+    codes = tuple(pd.Index(own).factorize()[0] for own in blocks)
+    sizes = [int(own.max()) + 1 for own in codes]
+    if max(sizes) == 1:
+        text = "Each sample is one block, so a difference between blocks would look the same."
+        notes += (Note("one_block", text),) * (len(blocks) > 1)
+        return replace(Allocation.plain(list(map(len, blocks))), notes=notes)
+    cause = "No block holds more than one sample" if len(blocks) > 1 else "The data have blocks"
+    text = f"{cause}, so whole blocks are the units: {' against '.join(map(str, sizes))}."
+    return replace(Allocation.plain(sizes), notes=(*notes, Note("blocks", text)), nested=codes)
 
 
 def _labels(labels: Sequence[tuple | None], kept: Sequence[np.ndarray]) -> list[list[str]]:

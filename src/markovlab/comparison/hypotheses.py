@@ -1,17 +1,20 @@
 """Hypotheses that named parameters are equal in all samples, and the fit under them."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Protocol, TypeAlias
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from markovlab.comparison.restriction import Restriction
+from markovlab.comparison.restriction import Residual, Restriction
 from markovlab.comparison.samples import Samples
 from markovlab.core.errors import FitError, InputError, LimitError, listing
 from markovlab.core.interfaces import ClosedForm
-from markovlab.core.layout import Layout
-from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.layout import DERIVED, Layout
+from markovlab.core.optimiser import Optimum
+from markovlab.inference.intervals import Uncertainty
 
 # Names of parameters, or a function of each sample's `Parameters` that the hypothesis makes zero.
 Equal: TypeAlias = str | Sequence[str] | Callable[..., ArrayLike]
@@ -29,7 +32,15 @@ class Hypothesis(Protocol):
     text: str
     total: bool  # it makes the samples one, so that their individuals are exchangeable
     label_dependent: bool  # renumbering one sample's states would change what it says
-    tied: np.ndarray | None  # (d,), if it is an equality within one model
+    tied: np.ndarray | None  # (d,), if it is an equality within one pooled model
+    spreads: Sequence[str]  # the coefficients whose sds between individuals it equates
+
+    @property
+    def residual(self) -> Residual:
+        """R (batch, r) of a joint theta, which the hypothesis makes zero."""
+
+    def quantities(self, theories: Sequence[Uncertainty]) -> Sequence[str]:
+        """The reported quantities whose equality is the hypothesis, if there are such."""
 
     def local(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
@@ -62,8 +73,15 @@ def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:
     if "states" in names or (len(states) > 1 and whole):
         raise InputError(REMARK_5)
     text = f"equal {' and '.join(names)}".replace("equal all", "equality of all parameters")
+    if "spread" in names:
+        return Restriction.of_spreads(samples)
+    if derived := [name for name in names if name in DERIVED]:
+        others = [name for name in names if name not in DERIVED]
+        return Restriction.of_quantities(samples, _quantities(layouts, derived, others), text)
     if samples.shared:
-        return Equality(samples, [_select(layouts[0], names)] * len(samples), text)
+        masks = {id(layout): layout for layout in layouts}
+        masks = {key: _select(layout, names) for key, layout in masks.items()}
+        return Equality(samples, [masks[id(layout)] for layout in layouts], text)
 
     masks = [_select(layout, names) for layout in layouts]
     chosen = [layout.table[mask] for layout, mask in zip(layouts, masks, strict=True)]
@@ -76,6 +94,22 @@ def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:
         return Equality(samples, masks, text)
     # Each model scales its working parameters by its own data, so equate the reported values.
     return Restriction.of_quantities(samples, list(chosen[0].index), text)
+
+
+def _quantities(layouts: Sequence[Layout], kinds: Sequence[str], others: Sequence[str]) -> list[str]:
+    """The names of the derived quantities of these kinds, and of the `others` parameters."""
+    found = []
+    for layout in layouts:
+        known = layout.quantities(np.zeros((1, layout.size)))
+        for kind in set(kinds) - {quantity.kind for quantity in known.values()}:
+            raise InputError(f"This model reports no {kind!r} quantities. Give a function.")
+        named = list(layout.table.index[_select(layout, others)]) if others else []
+        for name in set(named) - set(known):
+            raise InputError(f"{name!r} cannot be tested beside {listing(kinds)}. Give a function.")
+        found.append([name for name, x in known.items() if x.kind in kinds] + named)
+    if any(names != found[0] for names in found):
+        raise InputError(f"The samples have different states, so {listing(kinds)} cannot be equal.")
+    return found[0]
 
 
 def _select(layout: Layout, names: Sequence[str]) -> np.ndarray:
@@ -95,10 +129,13 @@ def _require_size(size: int) -> None:
 class Equality:
     """The tied parameters of every sample take one slot of the restricted vector."""
 
+    spreads: Sequence[str] = ()
+
     def __init__(self, samples: Samples, masks: Sequence[np.ndarray], text: str) -> None:
         self.text, self.masks = text, masks
-        self.tied = masks[0] if samples.shared else None
-        self.total = samples.shared and bool(masks[0].all())
+        self.tied = masks[0] if samples.shared and not samples.mixed else None
+        self.total = self.tied is not None and bool(self.tied.all())
+        self.samples = samples
         self.label_dependent = False
         if not self.total:
             tied, count = np.concatenate(masks), int(masks[0].sum())
@@ -129,7 +166,7 @@ class Equality:
             inverse = np.eye(diagonal.shape[1]) / diagonal[:, None]
         else:
             inverse = np.linalg.inv(self.expand.T @ information @ self.expand)
-        found = maximise(
+        found = samples.maximise(
             objective,
             (weights * theta) @ self.expand / diagonal,
             inverse,
@@ -150,6 +187,19 @@ class Equality:
         pooled = samples.pooled()
         found = likelihood.fitter.local(start, pooled, inverse_hessian=inverse, tolerance=tolerance)
         return Optimum(np.tile(found.theta, len(samples)), found.value, found.converged)
+
+    def quantities(self, theories: Sequence[Uncertainty]) -> Sequence[str]:
+        """Those that depend on tied coefficients alone, provided that they depend on them all."""
+        found = []
+        for theory, mask in zip(theories, self.masks, strict=True):
+            alone = ~theory.fixed & ~theory.depends[:, ~mask].any(axis=1)
+            if not theory.depends[alone].any(axis=0)[mask].all():
+                return ()
+            found.append(pd.Index(theory.quantities)[alone])
+        return list(reduce(lambda a, b: a.intersection(b, sort=False), found))
+
+    def residual(self, theta: np.ndarray) -> np.ndarray:
+        return theta @ self.jacobian(self.samples, theta)[0].T
 
     def jacobian(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
         picks = np.eye(theta.shape[1])[np.concatenate(self.masks)]

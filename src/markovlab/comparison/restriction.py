@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from markovlab.comparison.samples import Samples
 from markovlab.core.derivatives import jacobian
-from markovlab.core.errors import InputError, unknown
-from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.errors import FitError, InputError, unknown
+from markovlab.core.optimiser import Optimum
 from markovlab.core.thresholds import RANK, RESTRICTION_MET
+from markovlab.inference.intervals import Uncertainty
+from markovlab.inference.mixed.likelihood import MixedLikelihood
 
 Residual = Callable[[np.ndarray], np.ndarray]  # joint theta (batch, total d) to R (batch, r)
 
@@ -43,9 +46,13 @@ class Restriction:
 
     total, label_dependent = False, True
     tied: np.ndarray | None = None
+    spreads: Sequence[str] = ()
 
-    def __init__(self, residual: Residual, text: str) -> None:
-        self.residual, self.text = residual, text
+    def __init__(self, residual: Residual, text: str, names: Sequence[str] = ()) -> None:
+        self.residual, self.text, self.names = residual, text, names
+
+    def quantities(self, theories: Sequence[Uncertainty]) -> Sequence[str]:
+        return self.names
 
     @classmethod
     def of_quantities(cls, samples: Samples, names: Sequence[str], text: str) -> Restriction:
@@ -54,7 +61,24 @@ class Restriction:
             gaps = [q[x].link.gap(q[x].values, first[x].values) for q in others for x in names]
             return np.stack(gaps, axis=1)
 
-        return cls(residual, text)
+        return cls(residual, text, names)
+
+    @classmethod
+    def of_spreads(cls, samples: Samples) -> Restriction:
+        """That each coefficient that is random in all the samples has one sd in them all."""
+        layouts = [lik.layout for lik in samples.likelihoods if isinstance(lik, MixedLikelihood)]
+        places = reduce(np.intersect1d, [layout.random for layout in layouts] or [[]])
+        if len(layouts) < len(samples) or len(places) == 0:
+            raise FitError("On these data, no parameter can vary within every sample.")
+
+        def residual(theta: np.ndarray) -> np.ndarray:
+            pairs = zip(layouts, samples.split(theta), strict=True)
+            first, *others = (layout.loadings(own)[:, places].sum(axis=2) for layout, own in pairs)
+            return np.hstack([other - first for other in others])
+
+        found = cls(residual, "equal spread between individuals")
+        found.spreads = [layouts[0].names[place] for place in places]
+        return found
 
     @classmethod
     def of_function(cls, samples: Samples, function: Callable[..., ArrayLike]) -> Restriction:
@@ -112,7 +136,7 @@ class Restriction:
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
         tolerance = min(tolerance, 1e-6)  # a rougher maximum could not tell that R is NEAR zero
-        diagonal = samples.curvature(theta)
+        diagonal, near = samples.curvature(theta), NEAR * (30 if samples.mixed else 1)
         with np.errstate(all="ignore"):
             error = np.linalg.norm(self.jacobian(samples, theta) / diagonal[:, None] ** 0.5, axis=2)
         error = np.where(error > 0, error, 1.0)
@@ -143,14 +167,16 @@ class Restriction:
             slope = np.nan_to_num(scaled(start, active)[1])
             hessian = rough + penalty[active, None] * slope.swapaxes(1, 2) @ slope
             inverse = np.linalg.pinv(hessian, hermitian=True)
-            maxima = maximise(objective, start, inverse, degenerate=degenerate, tolerance=tolerance)
+            maxima = samples.maximise(
+                objective, start, inverse, degenerate=degenerate, tolerance=tolerance
+            )
             found.put(active, maxima)
             miss = scaled(found.theta[active], active)[0]
             size = np.abs(miss).max(axis=1)
             multiplier[active] += penalty[active] * miss
             penalty[active[size > 0.2 * before[active]]] *= 5
             before[active] = size
-            active = active[(size > NEAR) & np.isfinite(found.value[active])]
+            active = active[(size > near) & np.isfinite(found.value[active])]
             if len(active) == 0:
                 break
 
@@ -163,5 +189,5 @@ class Restriction:
         miss = scaled(found.theta, everyone)[0]
         met = (np.abs(miss).max(axis=1) < RESTRICTION_MET) & np.isfinite(found.value)
         found.value = np.where(met, samples.evaluate(found.theta, everyone)[0], -np.inf)
-        found.converged &= met & (before <= NEAR)
+        found.converged &= met & (before <= near)
         return found

@@ -11,6 +11,8 @@ import numpy as np
 from markovlab.core.data import Data, offsets
 from markovlab.core.errors import InputError
 from markovlab.core.interfaces import Likelihood
+from markovlab.core.optimiser import Optimum, maximise
+from markovlab.inference.mixed.likelihood import maximise_in_laps
 from markovlab.inference.result import Model
 
 BATCH_ROWS = 2**18
@@ -51,8 +53,19 @@ class Samples:
 
     @property
     def shared(self) -> bool:
-        """Whether all the samples have one model."""
-        return all(likelihood is self.likelihoods[0] for likelihood in self.likelihoods)
+        """Whether all the samples have one model of an individual."""
+        first = self.likelihoods[0].conditional
+        return all(likelihood.conditional is first for likelihood in self.likelihoods)
+
+    @cached_property
+    def mixed(self) -> bool:
+        """Whether any sample is a population, with parameters for its spread."""
+        return any(likelihood.conditional is not likelihood for likelihood in self.likelihoods)
+
+    @property
+    def maximise(self) -> Callable[..., Optimum]:
+        """The optimiser that suits the joint likelihood."""
+        return maximise_in_laps if self.mixed else maximise
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -77,12 +90,6 @@ class Samples:
 
     def pooled(self) -> np.ndarray:
         return np.hstack(self.indices)
-
-    def regroup(self, order: np.ndarray) -> Samples:
-        """The pooled individuals of each member, put in this order and dealt out again."""
-        dealt = np.take_along_axis(self.pooled(), order, axis=1)
-        cuts = np.cumsum([indices.shape[1] for indices in self.indices])[:-1]
-        return Samples(self.likelihoods, tuple(np.split(dealt, cuts, axis=1)))
 
     def split(self, theta: np.ndarray) -> list[np.ndarray]:
         return [theta[..., span] for span in self.spans]
@@ -118,10 +125,11 @@ class Samples:
         first: dict[int, np.ndarray] = {}
         matched = []
         for likelihood, own, _ in self.each(theta):
-            layout, reference = likelihood.layout, first.get(id(likelihood))
+            layout, inner = likelihood.layout, likelihood.conditional
+            reference = first.get(id(inner))
             own = layout.align(own, reference)
             matched.append(own if reference is None else layout.unwrap(own, reference))
-            first.setdefault(id(likelihood), own)
+            first.setdefault(id(inner), own[:, : inner.layout.size])
         return np.hstack(matched)
 
     def align(self, theta: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -17,7 +17,6 @@ from markovlab.core.optimiser import Optimum
 # A local maximisation. It takes points, the members that they belong to, and a tolerance.
 Local = Callable[[np.ndarray, np.ndarray, float], Optimum]
 
-SWITCHED = 1e8  # the penalty of a restricted fit that has switched a sample's labels
 
 
 @dataclass(frozen=True)
@@ -39,15 +38,17 @@ class Starts:
         usual = max(fitter.resample_starts for fitter in fitters)
         centre, count = samples.interior(theta), (1 + thresholds.RESERVE) * usual
         # The starts must not depend on who is in which sample, or a permutation test is not exact.
-        if samples.shared:
-            points = np.tile(fitters[0].starts(samples.pooled()[0], count or 1, rng), len(samples))
+        if samples.shared and not samples.mixed:
+            everyone = samples.pooled()[0]
+            points = np.tile(fitters[0].starts(everyone[everyone >= 0], count or 1, rng), len(samples))
         else:
             pairs = zip(fitters, samples.indices, strict=True)
             points = np.hstack([fitter.starts(u[0], count or 1, rng) for fitter, u in pairs])
         closed = all(isinstance(likelihood, ClosedForm) for likelihood in samples.likelihoods)
         information = None if closed else _typical_information(samples, centre)
         first = usual if first is None else min(first, usual)
-        return cls(centre, information, points[:count], first)
+        starts = cls(centre, information, points[:count], first)
+        return replace(starts, tolerance=thresholds.MIXED_TOLERANCE) if samples.mixed else starts
 
     def centres(self, batch: int) -> np.ndarray:
         return self.centre.repeat(batch // len(self.centre), axis=0)
@@ -148,7 +149,8 @@ def fit_restricted(
             points = samples.align(points, own)
         found = hypothesis.local(samples.take(members), points, known, tolerance)
         if hypothesis.label_dependent:
-            found.penalty = SWITCHED * (samples.align(found.theta, own) != found.theta).any(axis=1)
+            switched = (samples.align(found.theta, own) != found.theta).any(axis=1)
+            found.penalty = thresholds.SWITCHED * switched
         return found
 
     best = local(starts.centres(samples.batch), everyone, starts.tolerance, starts.information)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -78,13 +78,16 @@ class Data:
             None if self.index is None else self.index[rows],
         )
 
-    def merge_blocks(self) -> Data:
-        """One individual for each block, holding the segments of all its members."""
-        assert self.blocks is not None
-        codes, names = pd.factorize(pd.Index(self.blocks))
-        grouped = self.take(np.argsort(codes, kind="stable"))
-        first = grouped.first_segment[offsets(np.bincount(codes))]
-        return replace(grouped, first_segment=first, ids=tuple(names), blocks=None)
+    def windows(self, starts: np.ndarray, stops: np.ndarray) -> Data:
+        """An individual for each range of rows, with a new segment wherever these data have one."""
+        first = self.bounds.searchsorted(starts, side="right") - 1
+        counts = self.bounds.searchsorted(stops) - first
+        segments = ranges(first, counts)
+        begins = np.maximum(self.bounds[segments], starts.repeat(counts))
+        lengths = np.minimum(self.bounds[segments + 1], stops.repeat(counts)) - begins
+        rows = ranges(begins, lengths)
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Data(columns, offsets(lengths), offsets(counts), interval=self.interval)
 
     def totals(self, values: np.ndarray) -> np.ndarray:
         """The sum of a value over the rows of each individual."""

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from typing import Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from markovlab.core import thresholds
 from markovlab.core.data import Data
@@ -67,6 +68,11 @@ class Likelihood(ABC):
     @abstractmethod
     def with_data(self, data: Data) -> Self:
         """The likelihood of other data, with the same meaning of theta."""
+
+    @property
+    def seen(self) -> np.ndarray:
+        """(rows,): which hold an observation."""
+        return ~np.any([pd.isna(column) for column in self.data.columns.values()], axis=0)
 
     @property
     def conditional(self) -> Likelihood:

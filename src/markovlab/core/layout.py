@@ -11,6 +11,9 @@ from markovlab.core.errors import unknown
 from markovlab.core.links import ANGLE, Link, wrap
 
 
+DERIVED = ("stationary", "dwell")  # kinds of quantity that are functions of the transitions
+
+
 class Coefficient(NamedTuple):
     """One working parameter: a row of `Layout.table`."""
 
@@ -30,7 +33,11 @@ class Quantity(NamedTuple):
 
     values: np.ndarray  # (batch,), on the natural scale
     link: Link  # the scale on which its interval is made
-    kind: str  # the block of the parameter that it shows, or "stationary" or "dwell"
+    kind: str  # the block of the parameter that it shows, or one of DERIVED
+
+    @property
+    def derived(self) -> bool:
+        return self.kind in DERIVED
 
 
 class Layout(ABC):
@@ -93,6 +100,10 @@ class Layout(ABC):
     def align(self, theta: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
         """Undo label switching: states in their stated order, or paired with `reference`'s."""
         return theta
+
+    def distances(self, theta: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        """(states, states): how unlike state i of `reference` and state j of theta (d,) are."""
+        return 1 - np.eye(self.states)
 
     def identifying(self) -> np.ndarray:
         """(d,): the parameters by which `align` tells hidden states apart."""

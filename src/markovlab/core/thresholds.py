@@ -78,8 +78,10 @@ CORRELATED_POPULATION = 16
 MODE_TOLERANCE = 1e-9
 # The approximation itself errs by far more than this.
 MIXED_TOLERANCE = 1e-4
-# A bound on the time: from a good start, BFGS needs about ten steps.
-MIXED_STEPS = 30
+# Steps of BFGS in a lap. From a good start it needs about as many, unless the surface is rough.
+LAP_STEPS = 9
+# A bound on the time, which grows with the cube of the number of random coefficients.
+MOST_RANDOM = 150
 # The working spreads to start from: the first always, the others where maxima are several.
 FIRST_SPREADS = (1.0, 0.3)
 # A mode is taken as concave above this curvature, where the prior alone has 1.
@@ -99,6 +101,20 @@ MOST_LAPS = 20
 BETTER_MODE = 0.05
 # The penalty of a maximum that has switched the labels of its states: any other is preferred.
 SWITCHED = 1e8
+
+# Units of replication.
+
+# One series is cut into this many stretches: enough for a permutation test to reach 0.001, and few
+# enough for each to outlast a slow drift.
+STRETCHES = 8
+# A stretch needs this many observations, and as many as the model has parameters.
+SHORTEST_STRETCH = 16
+# Rows after which a recursion has forgotten how it began.
+OVERLAP = 50
+# No unit is taken to hold more of the information in any direction: at 1 its influence is endless.
+MOST_LEVERAGE = 0.9
+# Past this many parameters, a chain's cells are too sparse for a t statistic each.
+MOST_COLUMNS = 200
 
 # Chi-square or resampling.
 

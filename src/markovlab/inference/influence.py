@@ -1,50 +1,35 @@
-"""How far each unit of replication moves an estimate: its score, and the one-step jackknife."""
-
-from functools import reduce
+"""How far each unit of replication moves an estimate: the one-step jackknife."""
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from markovlab.core.data import ranges
-from markovlab.core.interfaces import Likelihood
+from markovlab.core.thresholds import MOST_LEVERAGE
+from markovlab.inference.replicates import Replicates
+
+# With more units than this, each holds too little of the information for its shape to matter.
+# With more parameters, a matrix for each unit is too costly.
+MOST_SHAPED = 200
 
 
-def replicates(likelihood: Likelihood, individuals: np.ndarray) -> np.ndarray:
-    """(units, u): the indices of each block, or else of each individual, that has observations.
+def influence(units: Replicates, theta: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """(units, d): the change in theta when each unit is left out, (I - I_i)^-1 s_i.
 
-    One block alone cannot show how blocks vary, so its individuals are then the units.
+    `root` (d, k) times its transpose is the inverse of I, in the directions that are identified.
     """
-    individuals, blocks = individuals[likelihood.observed[individuals] > 0], likelihood.data.blocks
-    codes = pd.factorize(pd.Index([blocks[i] for i in individuals] if blocks else []))[0]
-    if not codes.any():
-        return individuals[:, None]
-    order, sizes = codes.argsort(kind="stable"), np.bincount(codes)
-    indices = np.full((len(sizes), sizes.max()), -1)
-    indices[codes[order], ranges(0 * sizes, sizes)] = individuals[order]
-    return indices
+    scores, share = units.scores(theta) @ root, units.shares()[:, None]
+    scores -= share * scores.sum(axis=0)
+    if max(len(units), len(theta)) > MOST_SHAPED:
+        return scores / np.maximum(1 - share, 1 - MOST_LEVERAGE) @ root.T
+    leverage, axes = np.linalg.eigh(root.T @ np.nan_to_num(units.information(theta)) @ root)
+    along = np.einsum("uij,ui->uj", axes, scores) / (1 - leverage.clip(0, MOST_LEVERAGE))
+    return np.einsum("uij,uj->ui", axes, along) @ root.T
 
 
-def unit_scores(
-    likelihood: Likelihood, theta: np.ndarray, indices: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's score (units, d) at one theta, and its share (units,) of the observations."""
-    counts = likelihood.count(indices)
-    return likelihood.evaluate(np.tile(theta, (len(indices), 1)), indices)[1], counts / counts.sum()
-
-
-def influence(scores: np.ndarray, share: np.ndarray, *gain: np.ndarray) -> np.ndarray:
-    """(units, q): the one-step change in q quantities when each unit is left out.
-
-    `gain` (d, q) is the inverse information times the quantities' gradients, or its factors.
-    """
-    centred = reduce(np.matmul, gain, scores - share[:, None] * scores.sum(axis=0))
-    return centred / np.maximum(1 - share, 1e-12)[:, None]
-
-
-def jackknife_variance(changes: np.ndarray) -> np.ndarray:
-    """(q,), from each unit's `influence`."""
-    return (changes**2).sum(axis=0) * (len(changes) - 1) / len(changes)
+def inverse_root(information: np.ndarray, least: float) -> tuple[np.ndarray, np.ndarray]:
+    """A root of the inverse in the directions with over `least` information; and the others."""
+    values, vectors = np.linalg.eigh(information)
+    known = values > least
+    return vectors[:, known] / np.sqrt(values[known]), vectors[:, ~known]
 
 
 def jackknife_interval(
@@ -54,5 +39,6 @@ def jackknife_interval(
 
     A few units can agree by chance, but never better than their own data allow.
     """
-    sd, tail = np.sqrt(jackknife_variance(changes)), (1 + level) / 2
-    return np.maximum(se, sd), np.maximum(ndtri(tail) * se, stdtrit(len(changes) - 1, tail) * sd)
+    df, tail = len(changes) - 1, (1 + level) / 2
+    sd = np.sqrt((changes**2).sum(axis=0) * df / len(changes))
+    return np.maximum(se, sd), np.maximum(ndtri(tail) * se, stdtrit(df, tail) * sd)

@@ -1,6 +1,7 @@
 """Standard errors and intervals for the quantities that a fit reports."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,9 @@ from markovlab.core.interfaces import Likelihood
 from markovlab.core.layout import Quantity
 from markovlab.core.links import ANGLE
 from markovlab.core.thresholds import BOUNDARY_LOG_ODDS, FLAT_INFORMATION, FLAT_SHARE, WIDEST_WALD
-from markovlab.inference.influence import influence, jackknife_interval, replicates, unit_scores
+from markovlab.inference.influence import influence, inverse_root, jackknife_interval
 from markovlab.inference.profile import linked_quantities, profile_limits
+from markovlab.inference.replicates import Replicates
 
 METHODS = ("auto", "wald", "profile", "individuals")
 
@@ -22,13 +24,31 @@ METHODS = ("auto", "wald", "profile", "individuals")
 class Uncertainty:
     """The linear theory of a fit, for each quantity on the scale of its link."""
 
+    quantities: dict[str, Quantity]
     linked: np.ndarray  # (q,) estimates
-    se: np.ndarray  # (q,) from the observed information
-    units: np.ndarray  # (units, u): the individuals of each unit of replication
-    influence: np.ndarray  # (units, q): the change when each unit is left out
-    fixed: np.ndarray  # (q,) masks, as are the next two
-    boundary: np.ndarray
+    slopes: np.ndarray  # (q, d) by theta
+    root: np.ndarray  # (d, k): times its transpose, the covariance of theta by the model
+    depends: np.ndarray  # (q, d): a mask of the coefficients that each is a function of
+    boundary: np.ndarray  # (q,) masks
     flat: np.ndarray
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: q for q, name in enumerate(self.quantities)}
+
+    @cached_property
+    def se(self) -> np.ndarray:
+        return np.linalg.norm(self.slopes @ self.root, axis=1)
+
+    @cached_property
+    def fixed(self) -> np.ndarray:
+        return ~self.depends.any(axis=1)
+
+    @property
+    def imprecise(self) -> np.ndarray:
+        """Where a log or log-odds is far from linear within its standard error."""
+        bounded = np.array([quantity.link.bounded for quantity in self.quantities.values()])
+        return self.boundary | (bounded & (self.se > WIDEST_WALD))
 
 
 def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray) -> Uncertainty:
@@ -36,23 +56,16 @@ def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarr
     both = np.vstack([point, layout.interior(point)])
     slopes, inner = jacobian(lambda points: linked_quantities(layout, points), both)
     edge = likelihood.fitter.on_boundary(point, indices)[0]
-    information = likelihood.information(point, indices)[0]
-    values, vectors = np.linalg.eigh(information)
-    known = values > FLAT_INFORMATION
-    covariance = (vectors[:, known] / values[known]) @ vectors[:, known].T
-    size = np.abs(slopes).max(axis=1, initial=0.0)
-    units = replicates(likelihood, individuals)
-    linked = linked_quantities(layout, point)[0]
-    flat = np.linalg.norm(slopes @ vectors[:, ~known], axis=1) > FLAT_SHARE * size
+    root, unidentified = inverse_root(likelihood.information(point, indices)[0], FLAT_INFORMATION)
+    size, depends = np.abs(slopes).max(axis=1, initial=0.0), np.abs(inner) > 1e-9 * np.abs(inner).max(axis=1, keepdims=True, initial=0.0)
+    quantities, linked = layout.quantities(point), linked_quantities(layout, point)[0]
+    flat = np.linalg.norm(slopes @ unidentified, axis=1) > FLAT_SHARE * size
     boundary = flat & (np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > FLAT_SHARE * size)
     # Far out, a probability rounds to 0 or 1 and its slope is lost.
-    fixed = ~inner.any(axis=1)
-    capped = np.array([q.link.high < np.inf for q in layout.quantities(point).values()])
-    rounded = capped & (np.abs(linked) > BOUNDARY_LOG_ODDS)
-    boundary |= ~fixed & (rounded | (size == 0))
-    se = np.sqrt(np.einsum("qi,ij,qj->q", slopes, covariance, slopes).clip(0))
-    changes = influence(*unit_scores(likelihood, theta, units), covariance, slopes.T)
-    return Uncertainty(linked, se, units, changes, fixed, boundary, flat & ~boundary & ~fixed)
+    free = depends.any(axis=1)
+    capped = np.array([quantity.link.high < np.inf for quantity in quantities.values()])
+    boundary |= free & (capped & (np.abs(linked) > BOUNDARY_LOG_ODDS) | (size == 0))
+    return Uncertainty(quantities, linked, slopes, root, depends, boundary, flat & ~boundary & free)
 
 
 def require_level(level: float) -> None:
@@ -69,31 +82,29 @@ def summarise(
 ) -> pd.DataFrame:
     """Estimates, standard errors and intervals; `note` says how each interval was made.
 
-    "individuals" is a one-step jackknife over the `replicates`, with Student's t.
-    "auto" takes it when there are several. Otherwise it takes "wald", on the scale of each
-    link, and "profile" for the quantities that are near a boundary.
+    "individuals" is a one-step jackknife over the `Replicates`, with Student's t. "auto" takes
+    it when there are several, and otherwise "wald", on the scale of each link. Near a boundary
+    it takes "profile".
     """
     if method not in METHODS:
         raise unknown("interval method", method, METHODS)
     require_level(level)
-    theory = uncertainty(likelihood, theta, individuals)
-    count = len(theory.units)
-    if method == "individuals" and count < 2:
-        raise InputError("Intervals from the differences between individuals need at least two.")
-    between = count > 1 and method in ("auto", "individuals")
-    quantities = likelihood.layout.quantities(theta[None])
-    se, quantile = theory.se, ndtri((1 + level) / 2)
+    theory, units = uncertainty(likelihood, theta, individuals), None
+    if method in ("auto", "individuals"):
+        units = Replicates.for_intervals(likelihood, individuals, method)
+    quantities, se, quantile = theory.quantities, theory.se, ndtri((1 + level) / 2)
     margin = quantile * se
-    if between:
-        se, margin = jackknife_interval(se, theory.influence, level)
+    if units:
+        changes = influence(units, theta, theory.root) @ theory.slopes.T
+        se, margin = jackknife_interval(se, changes, level)
     limits = theory.linked[:, None] + np.outer(margin, [-1, 1])
 
     limits[theory.boundary | theory.flat] = [-np.inf, np.inf]
     bounded = np.array([quantity.link.bounded for quantity in quantities.values()])
     profiled = np.full(len(bounded), method == "profile")
     if method == "auto":
-        profiled = theory.boundary | (bounded & (theory.se > WIDEST_WALD) & (not between))
-    profiled &= ~theory.fixed & ~theory.flat
+        profiled = theory.boundary if units and units.kind != "stretches" else theory.imprecise
+    profiled = profiled & ~theory.fixed & ~theory.flat
     # On the side of the boundary, the limit is the boundary.
     outward = theory.boundary[:, None] & (np.outer(theory.linked, [-1, 1]) > 0)
     column, side = np.nonzero(profiled[:, None] & ~outward)
@@ -104,8 +115,7 @@ def summarise(
             likelihood, theta, individuals, column, step, quantile
         )
 
-    unit = "blocks" if theory.units.shape[1] > 1 else "individuals"
-    notes = np.where(profiled, "profile", unit if between else "wald")
+    notes = np.where(profiled, "profile", units.kind if units else "wald")
     rows = [
         _row(quantity, se[q], limits[q], str(notes[q]), theory, q)
         for q, quantity in enumerate(quantities.values())

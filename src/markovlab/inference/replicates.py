@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from markovlab.core import thresholds
 from markovlab.core.data import ranges
+from markovlab.core.errors import InputError
 from markovlab.core.interfaces import Likelihood
 
 
@@ -20,8 +22,8 @@ class Replicates:
     kind: str  # "blocks", "individuals" or "stretches"
     likelihood: Likelihood
     indices: np.ndarray  # (units, u)
-    # Each stretch but the first begins with rows of the one before, from which the recursion
-    # learns its state. These are the indices (units - 1, 1) of those rows alone.
+    # Each stretch begins with rows of the one before, from which the recursion learns its state.
+    # These are the indices (units, 1) of those rows alone. The first stretch's is a dummy.
     overlaps: np.ndarray | None = None
 
     @classmethod
@@ -37,6 +39,16 @@ class Replicates:
         return cls("individuals", likelihood, individuals[:, None])
 
     @classmethod
+    def for_intervals(
+        cls, likelihood: Likelihood, individuals: np.ndarray, method: str
+    ) -> Replicates | None:
+        """Those for a jackknife, if there are several; `method` "individuals" insists on it."""
+        units = cls.of(likelihood, individuals)
+        if method == "individuals" and (len(units) < 2 or units.kind == "stretches"):
+            raise InputError("Intervals from the differences between individuals need at least two.")
+        return units if len(units) > 1 else None
+
+    @classmethod
     def stretches(cls, likelihood: Likelihood, individual: int) -> Replicates:
         """Consecutive parts of one series, with equally many observations."""
         first, last = likelihood.data.first_row[individual : individual + 2]
@@ -45,17 +57,18 @@ class Replicates:
         cuts, early = rows[places], rows[np.maximum(places - thresholds.OVERLAP, 0)]
         windows = likelihood.data.windows(np.r_[first, early, early], np.r_[cuts, last, cuts])
         indices = np.arange(windows.individuals)[:, None]
-        return cls("stretches", likelihood.with_data(windows), indices[:count], indices[count:])
+        return cls("stretches", likelihood.with_data(windows), indices[:count], indices[count - 1 :])
 
     def __len__(self) -> int:
         return len(self.indices)
 
-    def each(self, total: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def each(self, total: Callable[[np.ndarray], Any]) -> Any:
         """(units, ...): each unit's part of any sum over rows, which `total` gives for indices."""
         values = total(self.indices)
-        if self.overlaps is not None:
-            values[1:] -= total(self.overlaps)
-        return values
+        if self.overlaps is None:
+            return values
+        later = (np.arange(len(self)) > 0).reshape(-1, *[1] * (values.ndim - 1))
+        return values - total(self.overlaps) * later
 
     def shares(self) -> np.ndarray:
         """(units,): of the observations."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from markovlab.core.inputs import DataLike
 from markovlab.core.interfaces import Law, Likelihood, Search
 from markovlab.core.notes import Note
 from markovlab.core.random import Seed
+from markovlab.inference.mixed.population import Random
 from markovlab.inference.selection import aic, bic
 
 L = TypeVar("L", bound=Likelihood)
@@ -33,6 +34,16 @@ class Model(Protocol):
 
     def result(self, likelihood: Any, search: Search, individuals: np.ndarray) -> FitResult[Any]:
         """The fit at a maximum of a likelihood that `bind` gave."""
+
+
+@runtime_checkable
+class Hierarchical(Model, Protocol):
+    """A model whose individuals can have parameters of their own."""
+
+    random: Random
+
+    def resolved(self, individuals: int) -> Self:
+        """The model that its settings of "auto" stand for, with so many individuals."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -138,14 +139,15 @@ class ChainFit(CountFit[FreeLikelihood]):
         require_level(level)
         chain, support, keys = self.chain, self.chain.support, self._reported
         units, estimates = units_for(method, self.likelihood, self.individuals), self.estimates()
-        counts = self.likelihood.sparse_totals(units).sorted_indices()
+        counts = units.each(cast(FreeLikelihood, units.likelihood).sparse_totals).tocsr()
+        counts.eliminate_zeros()
+        counts.sort_indices()
         parts = [transition_precision(support, counts, keys)]
         if len(estimates) > len(keys):
             share = self.stationary.to_numpy()
             parts.append(stationary_precision(support, counts, chain.probabilities, share))
         precision = Precision(*map(np.concatenate, zip(*parts, strict=True)))
-        unit = "blocks" if units.shape[1] > 1 else "individuals"
-        table = wilson(estimates, precision, level, unit)
+        table = wilson(estimates, precision, level, units.kind)
         table.iloc[np.flatnonzero(chain.model.forbids(keys, self.symbols))] = [0, 0, 0, 0, "fixed"]
         return table
 

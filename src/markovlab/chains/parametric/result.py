@@ -15,7 +15,7 @@ from markovlab.chains.parametric.variance import Sandwich, unidentified
 from markovlab.chains.result import STORED, CountFit, units_for
 from markovlab.core.errors import listing
 from markovlab.core.notes import Note
-from markovlab.inference.influence import influence, jackknife_interval, unit_scores
+from markovlab.inference.influence import influence, inverse_root, jackknife_interval
 from markovlab.inference.intervals import require_level
 
 
@@ -83,7 +83,7 @@ class ParametricFit(CountFit[CompositeLikelihood]):
 
     @property
     def se(self) -> np.ndarray:
-        return self.summary()["se"].to_numpy()
+        return self.summary(method="auto" if len(self.individuals) > 1 else "wald")["se"].to_numpy()
 
     @property
     def observations(self) -> int:
@@ -135,11 +135,10 @@ class ParametricFit(CountFit[CompositeLikelihood]):
         se = np.sqrt(np.diag(self.covariance).clip(0))
         margin, note = ndtri((1 + level) / 2) * se, "sandwich"
         if len(units) > 1:
-            scores, share = unit_scores(objective, self.theta, units)
-            changes = influence(scores / objective.layout.slope(self.theta), share)
-            changes = changes @ np.linalg.pinv(self._sandwich.sensitivity[0])
-            se, margin = jackknife_interval(se, changes, level)
-            note = "blocks" if units.shape[1] > 1 else "individuals"
+            slope = objective.layout.slope(self.theta)
+            root = inverse_root(self._sandwich.sensitivity[0], 0.0)[0] / slope[:, None]
+            changes = influence(units, self.theta, root) * slope
+            (se, margin), note = jackknife_interval(se, changes, level), units.kind
         margin[self._flat] = np.inf
         remarks = np.select(
             [self._flat, self._boundary], [", not identified", ", on the boundary"], ""

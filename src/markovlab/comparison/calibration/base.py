@@ -1,12 +1,14 @@
 """What every calibration takes and gives."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from markovlab.comparison.allocation import Allocation
 from markovlab.comparison.hypotheses import Hypothesis
+from markovlab.comparison.pseudovalues import Jackknife
 from markovlab.comparison.samples import Samples
 from markovlab.comparison.statistic import Ratio
 from markovlab.core.errors import FitError
@@ -25,6 +27,10 @@ class Case:
     allocation: Allocation
     chi2_pvalue: float = np.nan
 
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        return Jackknife(self.samples, self.ratio.theta, self.allocation)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibrated:
@@ -36,6 +42,8 @@ class Calibrated:
     mc_error: float = 0.0
     null: np.ndarray = field(default_factory=lambda: np.empty(0))
     null_reference: float = np.nan
+    exact: bool = False  # `null` holds every arrangement
+    z: float = np.nan
     repaired: int = 0
     failed: int = 0
     cautions: tuple[Note, ...] = ()
@@ -53,5 +61,5 @@ def against_null(
     if failed > MOST_FAILED * len(null):
         raise FitError(f"{text}, so no p-value.")
     pvalue, error = map(float, resampled_pvalue(observed, null, exact))
-    found = Calibrated(calibration, method, pvalue, error, null, float(observed), failed=failed)
+    found = Calibrated(calibration, method, pvalue, error, null, float(observed), exact, failed=failed)
     return found.noting("failed", f"{text}; the p-value is from the rest.") if failed else found

@@ -1,36 +1,44 @@
-"""Permutations of whole individuals: an exact test that the samples are alike in everything."""
+"""Permutations of the likelihood ratio: exact if the samples are alike in everything."""
 
 import numpy as np
 
 from markovlab.comparison.calibration.base import Calibrated, Case, against_null
+from markovlab.comparison.samples import Samples
 from markovlab.comparison.statistic import Ratio, Starts, fit_freely, repair
+from markovlab.core.errors import InputError
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
+from markovlab.inference.replicates import grouped
 
 
 def permutation(case: Case, draws: int, seed: int) -> Calibrated:
     """The restricted fit is the same for every permutation, so only the free fits are repeated."""
+    if not case.hypothesis.total:
+        raise InputError(
+            "calibration='permutation' needs equal='all' and one pooled model, as an HMM is with "
+            "random=None and initial='stationary'."
+        )
     samples, ratio, allocation = case.samples, case.ratio, case.allocation
-    exact = allocation.arrangements() <= draws + 1
-    every = allocation.every_order() if exact else None
-    total = draws if every is None else len(every)
-    pool = samples.regroup(allocation.random_orders(1, stream(seed, "pool")))
+    firsts = np.append(0, allocation.counts.sum(axis=0).cumsum())
+    codes = [own + first for own, first in zip(allocation.members(), firsts, strict=False)]
+    units = grouped(samples.pooled()[0], np.concatenate(codes))
+
+    def deal(orders: np.ndarray) -> Samples:
+        parts = np.split(units[orders], firsts[1:-1], axis=1)
+        return Samples(samples.likelihoods, tuple(x.reshape(len(x), -1) for x in parts))
+
+    pool = deal(allocation.random_orders(1, stream(seed, "pool")))
     starts = Starts.around(pool, ratio.restricted.theta, stream(seed, "starts"), first=1)
 
     def refit(orders: np.ndarray) -> Ratio:
-        copies = np.zeros(len(orders), dtype=np.int64)
-        dealt = samples.take(copies).regroup(orders)
+        dealt, copies = deal(orders), np.zeros(len(orders), dtype=np.int64)
         return repair(dealt, fit_freely(dealt, starts), ratio.restricted[copies], starts)
 
-    def draw(members: range) -> np.ndarray:
-        rng = stream(seed, "permute", members.start)
-        orders = allocation.random_orders(len(members), rng) if every is None else every[members]
-        return refit(orders).settled
-
-    null = np.concatenate(map_batches(draw, total, 8 * samples.batch_size, "permutations"))
+    orders, total, exact = allocation.resamples(draws, seed)
+    size = 8 * samples.batch_size
+    null = map_batches(lambda some: refit(orders(some)).settled, total, size, "permutations")
     # The observed data are fitted again just as the permuted are, so the test is exact.
-    observed = np.fmin(refit(np.arange(len(allocation.sample))[None]).statistic, ratio.statistic)[0]
-    blocked = len(allocation.counts) > 1
-    within = " within pairs" if allocation.paired else " within blocks" * blocked
-    method = f"{'all ' * exact}{total:,} permutations of whole individuals{within}"
-    return against_null("individuals", method, observed, null, exact)
+    observed = np.fmin(refit(np.arange(len(units))[None]).statistic, ratio.statistic)[0]
+    kind = "blocks" if allocation.nested else "individuals"
+    method = f"{'all ' * exact}{total:,} permutations of {allocation.describe(kind)}"
+    return against_null("permutation", method, observed, np.concatenate(null), exact)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from markovlab.core.data import Data
 from markovlab.core.interfaces import Fitter, Likelihood
-from markovlab.core.optimiser import Optimum, maximise
-from markovlab.core.thresholds import MIXED_STEPS, MIXED_TOLERANCE, TOLERANCE
+from markovlab.core.optimiser import Objective, Optimum, maximise
+from markovlab.core.thresholds import IDLE_LAP, LAP_STEPS, MIXED_TOLERANCE, MOST_LAPS, MOST_LEVERAGE, TOLERANCE
 from markovlab.inference.mixed.laplace import Expansion, Laplace, approximate, times
 from markovlab.inference.mixed.layout import MixedLayout
 
@@ -63,13 +64,29 @@ class MixedLikelihood(Likelihood):
         among = precision[:, rows[:, None], rows] * inner[:, columns[:, None], columns]
         among += cross * cross.swapaxes(1, 2)
         # At a spread of zero that vanishes, while the curvature is of the order of its noise.
-        noise = precision[:, rows, rows] / np.sqrt(len(self.individuals))
+        counts = (indices >= 0).sum(axis=1)
+        noise = precision[:, rows, rows] / np.sqrt(counts.repeat(counts))[:, None]
         among += noise[:, None] * np.eye(len(rows))
         information = np.zeros((len(theta), layout.size, layout.size))
         information[:, layout.typical, layout.typical] = _totals(precision, indices)
         spreads = slice(layout.inner.size, None)
         information[:, spreads, spreads] = _totals(among, indices) * np.outer(*[layout.units] * 2)
         return information
+
+    def variance_scores(
+        self, theta: np.ndarray, individuals: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each coefficient's variance (d,), the individuals' scores for it, and its information.
+
+        Unlike those of an sd, these do not vanish at zero. As in REML, they allow for the fitted
+        beta's being nearer to the individuals than the true one is.
+        """
+        beta, loadings, *_ = self._by_individual(theta[None], individuals[None])
+        found = self.laplace(theta[None], individuals[None])
+        score, precision = found.expansion.marginal(beta, loadings)
+        own = np.diagonal(precision, axis1=1, axis2=2) + 1e-12
+        excess = score**2 / (1 - np.minimum(own / own.sum(axis=0), MOST_LEVERAGE)) - own
+        return (loadings[0] ** 2).sum(axis=1), excess / 2, (own**2).sum(axis=0) / 2
 
     def own(self, theta: np.ndarray, individuals: np.ndarray) -> np.ndarray:
         return self.laplace(theta[None], individuals[None]).expansion.theta
@@ -92,13 +109,37 @@ class MixedLikelihood(Likelihood):
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Expansion]:
         members, individuals = np.nonzero(indices >= 0)[0], indices[indices >= 0]
         beta, loadings = theta[members, self.layout.typical], self.layout.loadings(theta)[members]
-        return beta, loadings, individuals, self.guide[self.individuals.searchsorted(individuals)]
+        guide = self.guide[self.individuals.searchsorted(individuals)]
+        guide = replace(guide, theta=self.inner.layout.unwrap(guide.theta, beta))
+        return beta, loadings, individuals, guide
 
 
 def _totals(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """The sum over each member's individuals."""
     counts = (indices >= 0).sum(axis=1)
     return np.add.reduceat(values, counts.cumsum() - counts)
+
+
+def maximise_in_laps(
+    objective: Objective, start: np.ndarray, inverse_hessian: np.ndarray, **_: object
+) -> Optimum:
+    """`maximise`, for a surface that is smooth only between the points where a mode vanishes."""
+    inverse = np.broadcast_to(inverse_hessian, (*start.shape, start.shape[1]))
+    best = Optimum(start.copy(), np.full(len(start), -np.inf), np.zeros(len(start), dtype=bool))
+    for _lap in range(MOST_LAPS):
+        active = np.flatnonzero(~best.converged & (np.isfinite(best.value) | (_lap == 0)))
+        if len(active) == 0:
+            break
+        found = maximise(
+            lambda points, members, active=active: objective(points, active[members]),  # type: ignore[misc]
+            best.theta[active],
+            inverse[active],
+            tolerance=MIXED_TOLERANCE,
+            steps=LAP_STEPS * (1 if _lap else 2),
+        )
+        found.converged |= found.value < best.value[active] + IDLE_LAP[1]
+        best.put(active, found)
+    return best
 
 
 class MixedFitter(Fitter):
@@ -123,17 +164,17 @@ class MixedFitter(Fitter):
         if inverse_hessian is None:
             information = likelihood.information(theta, indices)
             inverse_hessian = np.linalg.inv(information + 0.1 * np.eye(theta.shape[1]))
-        return maximise(
-            lambda points, members: likelihood.evaluate(points, indices[members]),
-            theta,
-            inverse_hessian,
-            tolerance=max(tolerance, MIXED_TOLERANCE),
-            steps=steps or MIXED_STEPS,
-        )
+
+        def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return likelihood.evaluate(points, indices[members])
+
+        if steps is None:
+            return maximise_in_laps(objective, theta, inverse_hessian)
+        return maximise(objective, theta, inverse_hessian, tolerance=MIXED_TOLERANCE, steps=steps)
 
     def curvature(self, theta: np.ndarray) -> np.ndarray:
         likelihood = self.likelihood
-        indices = np.tile(likelihood.individuals, (len(theta), 1))
+        indices = np.tile(likelihood.individuals[:64], (len(theta), 1))
         guide = likelihood.guide[np.tile(np.arange(indices.shape[1]), len(theta))]
         information = likelihood.information_from(guide, theta, indices)
         return np.diagonal(information, axis1=1, axis2=2) / likelihood.count(indices)[:, None]

@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from markovlab.core import thresholds
-from markovlab.core.errors import InputError, listing
+from markovlab.core.errors import InputError, LimitError, listing
 from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.notes import Note
 from markovlab.inference.mixed.layout import MixedLayout
@@ -27,10 +27,13 @@ def fit_population(
     random: Random,
     rng: np.random.Generator,
     reference: np.ndarray | None = None,
+    *,
+    insist: bool = False,
 ) -> tuple[Likelihood, Search]:
     """The mixed model and its maximum, or else the pooled fit with a note of the reason.
 
-    States are put in their stated order, or paired with those of `reference` (1, d).
+    States are put in their stated order, or paired with those of `reference` (1, d). To `insist`
+    is to keep independent spreads under "auto" too, whether or not the data show any.
     """
 
     def stays_pooled(reason: str) -> tuple[Likelihood, Search]:
@@ -38,12 +41,17 @@ def fit_population(
         return likelihood, replace(pooled, notes=(*pooled.notes, *notes, note))
 
     notes: list[Note] = []
-    observed, auto = likelihood.observed[individuals], random == "auto"
+    observed, auto = likelihood.observed[individuals], random == "auto" and not insist
     if random is None or (observed > 0).sum() < (thresholds.POPULATION if auto else 2):
         return likelihood, pooled
     if auto and np.median(observed[observed > 0]) < thresholds.SHORTEST_FOR_SPREAD:
         return stays_pooled("The series are too short to show how individuals differ")
     varying = _candidates(likelihood, pooled.theta, individuals, random)
+    if varying.sum() > thresholds.MOST_RANDOM:
+        text = f"At most {thresholds.MOST_RANDOM} parameters can vary, not {varying.sum()}"
+        if auto:
+            return stays_pooled(text)
+        raise LimitError(f"{text}. Name fewer in `random`.")
     point = None
     while varying.any() and point is None:
         point = _independent(likelihood, pooled.theta, individuals, varying, rng, reference)

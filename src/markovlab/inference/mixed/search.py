@@ -12,7 +12,6 @@ from markovlab.inference.mixed.laplace import Expansion, Laplace, find_modes, ti
 from markovlab.inference.mixed.layout import MixedLayout
 from markovlab.inference.mixed.likelihood import MixedLikelihood
 
-LAP_STEPS = 9  # of BFGS, after which the modes' guide and the Hessian are renewed
 MODE_STARTS = 4, 12  # the fewest and most for each individual, in a search for better modes
 MODE_ROWS = 2**16  # between those, as many as this many rows allow
 ROUGH, ROUGH_STEPS = 1e-3, 28  # the tolerance and the most steps for a mode that is only a start
@@ -85,7 +84,7 @@ def ascend(point: Point, rng: np.random.Generator) -> Point:
         if not np.isfinite(before):
             break
         found = likelihood.fitter.local(
-            point.theta[None], likelihood.individuals[None], steps=LAP_STEPS
+            point.theta[None], likelihood.individuals[None], steps=thresholds.LAP_STEPS
         )
         reached = Point(likelihood, found.theta[0], converged=True)
         point, gain = reached.guided(reached.laplace.expansion), reached.loglik - before

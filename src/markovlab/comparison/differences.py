@@ -1,0 +1,61 @@
+"""How much samples differ in each quantity, with intervals that agree with the test."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from markovlab.comparison.pseudovalues import PseudoValues
+from markovlab.comparison.welch import Welch
+from markovlab.core.links import ANGLE, wrap
+from markovlab.inference.result import FitResult
+
+COLUMNS = ["estimate_a", "estimate_b", "difference", "se", "lower", "upper", "pvalue", "z"]
+
+
+def from_units(pseudo: PseudoValues, level: float) -> list[pd.DataFrame]:
+    """For each sample after the first: Welch's intervals, taken back to the natural scale."""
+    count, sample = len(pseudo.variances), pseudo.allocation.sample
+    welch = Welch(pseudo.allocation, np.eye(count)[1:] - np.eye(count)[0])
+    found, model_se = welch(welch.centred(pseudo.values), pseudo.floor), pseudo.model_se(welch)
+    margin, pvalue, z = found.margin(model_se, level), found.pvalue(model_se), found.z
+    means = pd.DataFrame(pseudo.values).groupby(sample).mean().to_numpy()
+    tables = []
+    for j in range(count - 1):
+        variances, rows = pseudo.variances[[0, j + 1]], {}
+        for q in np.flatnonzero(found.se[j] > 1e-7 * (variances.sum(axis=0) < 1e-14)):
+            (a, b), scale, se = means[[0, j + 1], q], pseudo.scales[q], found.se[j, q]
+            # The two estimates give way to a contrast in proportion to their variances. So a
+            # limit is zero on the natural scale just where it is on this one.
+            share = (variances[0, q] + 1e-300) / (variances[:, q].sum() + 2e-300)
+            steps = np.array([0, -margin[j, q], margin[j, q], -1e-3 * se, 1e-3 * se])
+            shift = found.estimate[j, q] + steps - (b - a)
+            gaps = scale.inverse(b + (1 - share) * shift) - scale.inverse(a - share * shift)
+            natural = [wrap(x) if scale is ANGLE else scale.inverse(x) for x in (a, b)]
+            error = (gaps[4] - gaps[3]) / 2e-3
+            rows[pseudo.names[q]] = [*natural, gaps[0], error, *gaps[1:3], pvalue[j, q], z[j, q]]
+        tables.append(pd.DataFrame.from_dict(rows, "index", float, COLUMNS))
+    return tables
+
+
+def from_summaries(fits: Sequence[FitResult], level: float) -> list[pd.DataFrame]:
+    """The same from each fit's own limits (Zou and Donner's method), whose skew they inherit."""
+    first, tables = fits[0].summary(level), []
+    for fit in fits[1:]:
+        other, layout = fit.summary(level), fit.likelihood.layout
+        common = first.index.intersection(other.index, sort=False)
+        common = common[(first["note"][common] != "fixed") | (other["note"][common] != "fixed")]
+        a, b = first.loc[common], other.loc[common]
+        gap = b["estimate"] - a["estimate"]
+        angles = common.isin([layout.names[place] for place in layout.periodic])
+        gap[angles] = wrap(gap[angles])
+        columns = {
+            "estimate_a": a["estimate"],
+            "estimate_b": b["estimate"],
+            "difference": gap,
+            "se": (a["se"] ** 2 + b["se"] ** 2) ** 0.5,
+            "lower": gap - np.hypot(b["estimate"] - b["lower"], a["upper"] - a["estimate"]),
+            "upper": gap + np.hypot(b["upper"] - b["estimate"], a["estimate"] - a["lower"]),
+        }
+        tables.append(pd.DataFrame(columns, columns=COLUMNS, dtype=float))
+    return tables

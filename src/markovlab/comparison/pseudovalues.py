@@ -1,0 +1,185 @@
+"""Jackknife pseudo-values: a number for each unit and quantity, whose mean is the estimate.
+
+They are about independent, and their scatter is that of the estimate, however the units differ
+and wherever the model is a little wrong. So they can be compared like plain measurements.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from markovlab.comparison.allocation import Allocation
+from markovlab.comparison.hypotheses import Hypothesis
+from markovlab.comparison.samples import Samples
+from markovlab.comparison.welch import Welch
+from markovlab.core.layout import Quantity
+from markovlab.core.links import ANGLE, REAL, Link
+from markovlab.core.thresholds import MOST_COLUMNS
+from markovlab.inference.influence import influence
+from markovlab.inference.intervals import Uncertainty, uncertainty
+from markovlab.inference.mixed.likelihood import MixedLikelihood
+from markovlab.inference.replicates import Replicates, grouped, is_long_series
+
+
+@dataclass(frozen=True)
+class PseudoValues:
+    names: list[str]
+    values: np.ndarray  # (units, q), the samples in turn
+    variances: np.ndarray  # (samples, q): of each sample's mean, by its model
+    allocation: Allocation  # of the units
+    scales: Sequence[Link] = ()  # of the columns, where they are quantities
+    derived: Sequence[str] = ()  # the columns that are functions of the others
+    families: Sequence[Sequence[str]] = ()  # columns that are one parameter in each state
+
+    @property
+    def floor(self) -> np.ndarray:
+        """(q,): the variance of a pseudo-value by the models, pooled over the samples.
+
+        It steadies the variances of a few units. But it pools them, and permutations allow for
+        that only in samples of one size, so it is scaled down with their balance.
+        """
+        sizes = self.allocation.counts.sum(axis=0)
+        return sizes**2 @ self.variances / sizes.sum() * sizes.min() / sizes.max()
+
+    def model_se(self, welch: Welch) -> np.ndarray:
+        """(contrasts, q). Pairs and blocks remove variance that the models count."""
+        sizes = self.allocation.counts.sum(axis=0)[:, None]
+        return np.sqrt(welch.loads @ (sizes * self.variances)) * (len(welch.sizes) == 1)
+
+
+class Jackknife:
+    """The samples' free fits, and the influence of each unit of replication on them."""
+
+    def __init__(self, samples: Samples, theta: np.ndarray, allocation: Allocation) -> None:
+        self.samples, self.theta, self.given = samples, theta, allocation
+        self.fits = [(lik, own[0], indices[0]) for lik, own, indices in samples.each(theta)]
+
+    @property
+    def small(self) -> bool:
+        """Whether the models have few enough parameters to look at them one by one."""
+        return all(lik.conditional.layout.size <= MOST_COLUMNS for lik, _, _ in self.fits)
+
+    @property
+    def long_series(self) -> bool:
+        return all(is_long_series(lik, individuals) for lik, _, individuals in self.fits)
+
+    @cached_property
+    def units(self) -> list[Replicates]:
+        if not self.given.several:
+            return [Replicates.stretches(lik, int(one[0])) for lik, _, one in self.fits]
+        kind = "blocks" if self.given.nested else "individuals"
+        pairs = zip(self.fits, self.given.members(), strict=True)
+        return [Replicates(kind, lik, grouped(own, codes)) for (lik, _, own), codes in pairs]
+
+    @cached_property
+    def allocation(self) -> Allocation:
+        return self.given if self.given.several else Allocation.plain(list(map(len, self.units)))
+
+    @cached_property
+    def theories(self) -> list[Uncertainty]:
+        return [uncertainty(*fit) for fit in self.fits]
+
+    @cached_property
+    def shifts(self) -> list[np.ndarray]:
+        """(units, d) for each sample: the pseudo-values of theta, less its estimate."""
+        each = zip(self.units, self.fits, self.theories, strict=True)
+        changes = [influence(units, theta, theory.root) for units, (_, theta, _), theory in each]
+        return [(len(x) - 1) * (x - x.mean(axis=0)) for x in changes]
+
+    def tested(self, hypothesis: Hypothesis) -> PseudoValues:
+        """Of what the hypothesis says is equal, or zero."""
+        if hypothesis.spreads:
+            return self._of_spreads(hypothesis.spreads)
+        if names := hypothesis.quantities(self.theories):
+            return self.of_quantities(names)
+        return self._of_restriction(hypothesis)
+
+    def of_quantities(self, names: Sequence[str]) -> PseudoValues:
+        """Those that every sample identifies, on the scale of their links where that is precise."""
+        theories = self.theories
+        names = [x for x in names if not any(t.flat[t.places[x]] for t in theories)]
+        places = [np.array([t.places[x] for x in names], dtype=int) for t in theories]
+        loose = np.any([t.imprecise[k] for t, k in zip(theories, places, strict=True)], axis=0)
+        first = [theories[0].quantities[name] for name in names]
+        scales = [
+            _scale([t.quantities[name] for t in theories]) if wide else quantity.link
+            for name, quantity, wide in zip(names, first, loose, strict=True)
+        ]
+        origin = np.array([s.forward(q.values[0]) for s, q in zip(scales, first, strict=True)])
+        values, variances = [], []
+        for theory, k, shifts in zip(theories, places, self.shifts, strict=True):
+            own = [theory.quantities[name] for name in names]
+            gaps = [s.gap(q.values, r.values)[0] for s, q, r in zip(scales, own, first, strict=True)]
+            factor = np.array([_slope(s, q) for s, q in zip(scales, own, strict=True)])
+            values.append(origin + gaps + shifts @ theory.slopes[k].T * factor)
+            variances.append((theory.se[k] * factor) ** 2)
+        derived = [x for x, quantity in zip(names, first, strict=True) if quantity.derived]
+        return PseudoValues(
+            names, np.vstack(values), np.array(variances), self.allocation, scales, derived,
+            self._families(names),
+        )  # fmt: skip
+
+    def _families(self, names: Sequence[str]) -> list[list[str]]:
+        table = self.fits[0][0].conditional.layout.table
+        table = table[table.index.isin(names) & (table["state"] >= 0)]
+        sets = table.groupby(["block", "stream", "parameter"], sort=False).groups.values()
+        return [list(one) for one in sets if len(one) > 1]
+
+    def _of_restriction(self, hypothesis: Hypothesis) -> PseudoValues:
+        """R is the second sample's mean less the first's; or, of other numbers, one mean."""
+        residual = hypothesis.residual(self.theta)[0]
+        slopes = self.samples.split(hypothesis.jacobian(self.samples, self.theta)[0])
+        parts = [shifts @ slope.T for shifts, slope in zip(self.shifts, slopes, strict=True)]
+        roots = [slope @ theory.root for slope, theory in zip(slopes, self.theories, strict=True)]
+        variances = np.array([(root**2).sum(axis=1) for root in roots])
+        names = [f"restriction {k + 1}" for k in range(len(residual))]
+        if len(parts) == 2:
+            values = np.vstack([-parts[0], residual + parts[1]])
+            return PseudoValues(names, values, variances, self.allocation)
+        changes = pd.DataFrame(np.vstack([part / max(len(part) - 1, 1) for part in parts]))
+        if self.allocation.paired:
+            changes = changes.groupby(self.allocation.stratum).sum()
+        values = residual + (len(changes) - 1) * changes.to_numpy()
+        total = variances.sum(axis=0, keepdims=True)
+        return PseudoValues(names, values, total, Allocation.plain([len(values)]))
+
+    def _of_spreads(self, names: Sequence[str]) -> PseudoValues:
+        """Of the variances between individuals, by one step of Fisher scoring."""
+        values, variances = [], []
+        for (likelihood, theta, individuals), units in zip(self.fits, self.units, strict=True):
+            assert isinstance(likelihood, MixedLikelihood)
+            places = likelihood.layout.table.index.get_indexer(names)
+            fitted, score, information = likelihood.variance_scores(theta, individuals)
+            steps = np.append(score / information, 0 * score[:1], axis=0)  # the last row pads
+            where = np.where(units.indices < 0, -1, individuals.searchsorted(units.indices))
+            values.append((fitted + len(units) * steps[where].sum(axis=1))[:, places])
+            variances.append(1 / information[places])
+        families = self._families(names)
+        return PseudoValues(
+            list(names), np.vstack(values), np.array(variances), self.allocation, families=families
+        )
+
+
+def _scale(estimates: Sequence[Quantity]) -> Link:
+    """Where an estimate is near the end of its range, a scale on which that end is finite."""
+    link = estimates[0].link
+    if link is ANGLE or not link.bounded:
+        return link
+    if link.high < np.inf or sum(link.forward(one.values[0]) for one in estimates) < 0:
+        return Link("natural", REAL.forward, lambda x: np.clip(x, link.low, link.high))
+    largest = -1 / link.low if link.low else -np.inf
+    return Link("reciprocal", lambda x: -1 / x, lambda x: -1 / np.clip(x, largest, -1e-300))
+
+
+def _slope(scale: Link, quantity: Quantity) -> float:
+    """The derivative of a quantity on this scale by the same on that of its link."""
+    link, step = quantity.link, 1e-4
+    if scale is link:
+        return 1.0
+    ends = scale.forward(link.inverse(link.forward(quantity.values) + np.array([-step, step])))
+    return float(ends[1] - ends[0]) / (2 * step)
