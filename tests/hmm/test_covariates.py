@@ -78,6 +78,26 @@ def test_formulas(formula, columns):
     assert fit.estimate.loglik(table) == pytest.approx(fit.loglik, abs=1e-8)
 
 
+def test_parameters_are_selected_by_block_stream_term_and_covariate():
+    table = law().simulate(60, rng=0).assign(phase=["a", "b[", "c"] * 20, w=np.arange(1, 61))
+    model = ml.HMM(2, {"y": ml.Normal(shared="sd"), "w": ml.Gamma()}, "~ C(phase) + np.log(light)")
+    layout = model.bind(model.read(table)).layout
+    moves = ("[1,2]", "[2,1]")
+    phases = [f"C(phase)[T.{level}]{move}" for level in ("b[", "c") for move in moves]
+    lights = [f"np.log(light){move}" for move in moves]
+    expected = {
+        "a": ["a[1,2]", "a[2,1]"],
+        "y": ["y.mean[1]", "y.mean[2]", "y.sd"],
+        "w.sd": ["w.sd[1]", "w.sd[2]"],
+        "C(phase)": phases,
+        "phase": phases,
+        "light": lights,
+        "effects": phases + lights,
+    }
+    for name, members in expected.items():
+        assert list(layout.table.index[layout.select(name)]) == members
+
+
 @pytest.mark.parametrize(
     ("formula", "message"),
     [

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference
 from laws import assert_rate
@@ -64,9 +65,8 @@ def test_density_and_likelihood_against_scipy(case):
 
 def test_gradient_against_differences(case):
     likelihood = case[2].template(200)
-    theta = likelihood.working(case[2]) + np.random.default_rng(0).normal(
-        0, 0.3, (4, likelihood.size)
-    )
+    truth = likelihood.layout.pack(case[2])
+    theta = truth + np.random.default_rng(0).normal(0, 0.3, (4, len(truth)))
 
     def evaluate(points):
         return likelihood.evaluate(points, np.zeros((len(points), 1), dtype=int))
@@ -75,19 +75,35 @@ def test_gradient_against_differences(case):
     np.testing.assert_allclose(evaluate(theta)[1], numeric, rtol=1e-5, atol=1e-5)
 
 
+def errors(estimates, values):
+    """Each estimate less its true value; between directions, the short way round."""
+    truth = {f"{name}[{i + 1}]": x for name, row in values.items() for i, x in enumerate(row)}
+    truth |= {"a[1,2]": 0.2, "a[2,1]": 0.1, "stationary[1]": 1 / 3, "stationary[2]": 2 / 3}
+    truth |= {"dwell[1]": 5, "dwell[2]": 10}
+    assert set(estimates.index) == set(truth)
+    gaps = estimates - pd.Series(truth)
+    if "concentration" in values:
+        gaps[["mean[1]", "mean[2]"]] = np.angle(np.exp(1j * gaps[["mean[1]", "mean[2]"]]))
+    return gaps
+
+
 def test_the_default_fit_recovers_the_truth(case):
-    law = case[2]
+    _, values, law = case
     y = law.simulate(3000, rng=1)
-    fit, likelihood = law.model.fit(y), law.model.bind(law.model.read(y))
+    fit = law.model.fit(y)
+    summary, likelihood = fit.summary(), fit.likelihood
     assert fit.converged
-    # Twice the gain over the truth is chi-square, and the guess that it began from is far worse.
+    # Twice the gain over the truth is chi-square.
     assert 0 < 2 * (fit.loglik - law.loglik(y)) < stats.chi2.ppf(0.999, fit.parameters)
-    guesses = likelihood.starts(np.array([0]), 4, np.random.default_rng(0))
+    assert (errors(summary["estimate"], values) / summary["se"]).abs().lt(4).all()
+    pd.testing.assert_series_equal(fit.estimates(), summary["estimate"])
+
+    # No guess that the search began from would have passed.
+    guesses = likelihood.fitter.starts(np.array([0]), 4, np.random.default_rng(0))
     assert likelihood.evaluate(guesses, np.zeros((4, 1), dtype=int))[0].max() < fit.loglik - 5
-    truth = likelihood.quantities(likelihood.align(likelihood.working(law)[None]))
-    for name, row in fit.summary().iterrows():
-        gap = (row["estimate"] - truth[name][0][0] + np.pi) % (2 * np.pi) - np.pi
-        assert abs(gap) < 4 * row["se"], name
+    quantities = likelihood.layout.quantities(likelihood.layout.align(guesses))
+    for _, guess in pd.DataFrame({name: q.values for name, q in quantities.items()}).iterrows():
+        assert (errors(guess, values) / summary["se"]).abs().max() > 4
 
 
 def test_residuals_of_the_truth_are_independent_standard_normals(case):

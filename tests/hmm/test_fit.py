@@ -71,6 +71,20 @@ def test_intervals_allow_for_differences_between_individuals():
     assert np.mean(naive) < 0.5
 
 
+def test_intervals_take_dishes_as_the_units_of_replication():
+    rng, hits, by_animal = np.random.default_rng(0), [], []
+    for _ in range(150):
+        laws = [gaussian(mean=(0, 5 + rng.normal(0, 0.5))) for _ in range(5)]
+        herd = pd.concat(
+            pd.DataFrame({"y": laws[k // 5].simulate(60, rng), "id": k, "block": k // 5})
+            for k in range(25)
+        )
+        for record, table in ((hits, herd), (by_animal, herd.drop(columns="block"))):
+            record.append(covered(GAUSSIAN.fit(table, start=laws[0]), {"mean[2]": 5.0}).item())
+    assert_rate(hits, 0.95)
+    assert np.mean(by_animal) < 0.75
+
+
 def test_a_fit_is_repeatable_ordered_and_counts_its_starts():
     y = larva().simulate(200, rng=0)
     first, again, few = LARVA.fit(y), LARVA.fit(y), LARVA.fit(y, starts=5, rng=1)

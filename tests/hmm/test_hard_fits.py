@@ -83,7 +83,7 @@ def test_one_value_50_sd_from_every_state():
     assert gaussian().loglik(y) == pytest.approx(reference.loglik(gaussian().transitions, density))
     fit = GAUSSIAN.fit(y)
     assert fit.emissions["mean"][2] == pytest.approx(52.0)
-    assert any("State 2 is almost empty" in note for note in fit.notes)
+    assert any(note.code == "empty_state" and "State 2" in note for note in fit.notes)
     apart = gaussian(mean=(0, 10)).simulate(1000, rng=0)
     apart[100] = 60.0
     free = NORMAL.fit(apart)
@@ -91,7 +91,7 @@ def test_one_value_50_sd_from_every_state():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_climb_onto_an_outlier_is_named_and_never_called_a_maximum(seed):
+def test_a_state_on_an_outlier_is_named_and_never_called_a_maximum(seed):
     y = gaussian().simulate(300, rng=seed)
     y[100] = 52.0
     try:
@@ -104,7 +104,7 @@ def test_a_climb_onto_an_outlier_is_named_and_never_called_a_maximum(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_ties_never_give_a_spike(seed):
+def test_ties_never_give_a_degenerate_state(seed):
     rng = np.random.default_rng(seed)
     y = gaussian(0.1, 0.1, (0, 4)).simulate(600, rng)
     y[rng.random(600) < 0.08] = 0.0
@@ -114,7 +114,7 @@ def test_ties_never_give_a_spike(seed):
     assert LARVA.fit(np.diff(grid)).emissions["concentration"].max() < 1e3
 
 
-def test_the_tied_value_is_named_when_only_spikes_exist():
+def test_the_tied_value_is_named_when_every_maximum_is_degenerate():
     y = np.where(np.arange(400) % 40 < 30, 7.25, np.random.default_rng(0).normal(7, 1, 400))
     with pytest.raises(ml.FitError, match=r"tied value 7\.25, which occurs 300 times"):
         NORMAL.fit(y)

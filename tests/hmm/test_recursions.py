@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 import markovlab as ml
 from markovlab.core.derivatives import jacobian
+from markovlab.core.interfaces import Search
 from markovlab.hmm.engine import lanes, recursions
 from markovlab.hmm.engine.passes import PIECE
 
@@ -122,3 +123,31 @@ def test_an_edit_to_the_lanes_invalidates_the_compiled_recursions():
     source = Path(lanes.__file__).read_text(encoding="utf-8")
     digest = hashlib.sha256(source.encode()).hexdigest()[:12]
     assert digest in Path(recursions.__file__).read_text(encoding="utf-8"), f"record {digest}"
+
+
+@pytest.mark.parametrize("formula", [None, "~ x"])
+def test_each_individual_can_be_decoded_at_its_own_parameters(formula):
+    rng = np.random.default_rng(0)
+    tables = [
+        pd.DataFrame({"y": rng.normal(size=n), "w": rng.gamma(2, size=n), "x": rng.normal(size=n)})
+        for n in (6, 4, 7)
+    ]
+    model = ml.HMM(2, {"y": ml.Normal(), "w": ml.Weibull()}, formula)
+    likelihood, chosen = model.bind(model.read(tables)), np.array([2, 0])
+    theta = rng.normal(0, 0.5, (2, likelihood.layout.size))
+    expected = []
+    for point, individual in zip(theta, chosen, strict=True):
+        law = model.result(likelihood, Search(point, 0.0, True), chosen).estimate
+        table, e = tables[individual], law.emissions
+        density = reference.log_densities("Normal", table["y"], mean=e["y.mean"], sd=e["y.sd"])
+        density += reference.log_densities(
+            "Weibull", table["w"], scale=e["w.scale"], shape=e["w.shape"]
+        )
+        paths = reference.enumerate_paths(law.transitions_at(table), density)
+        expected.append((*paths, law.residuals(table)["y"]))
+    logliks, posteriors, paths, residuals = zip(*expected, strict=True)
+    decoder = likelihood.decoder(theta, chosen)
+    assert decoder.loglik() == pytest.approx(sum(logliks), abs=1e-10)
+    np.testing.assert_allclose(decoder.posterior(), np.vstack(posteriors), atol=1e-11)
+    assert decoder.path().tolist() == np.hstack(paths).tolist()
+    np.testing.assert_allclose(decoder.residuals(rng)["y"], np.hstack(residuals), atol=1e-10)

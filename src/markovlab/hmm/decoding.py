@@ -1,7 +1,5 @@
 """What given parameters say of given data: the likelihood, the states and the residuals."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
@@ -136,7 +134,7 @@ class Decoder:
         engine = self.observations.engine
         plan = engine.plan(np.arange(self.data.individuals).reshape(self.batch, -1))
         densities = self.observations.densities(self.values, plan)
-        return engine.run(plan, densities, self.chain.moves, backward=smooth, smooth=smooth)
+        return engine.run(plan, densities, self.chain.moves, gradient=smooth, smooth=smooth)
 
     def _logs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The arguments of the recursions in `paths`."""

@@ -1,7 +1,5 @@
 """An HMM at given parameter values: what it simulates, and what it says of data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeAlias

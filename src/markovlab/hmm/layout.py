@@ -1,7 +1,5 @@
 """What an HMM's working parameters mean: those of the transitions, then those of the emissions."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -16,8 +14,8 @@ from markovlab.hmm.emissions.stream import Stream
 from markovlab.hmm.emissions.table import Emissions, by_name
 from markovlab.hmm.labelling import state_order
 from markovlab.hmm.spec import HMMSpec
-from markovlab.hmm.transitions import transitions_for
-from markovlab.hmm.transitions.constant import long_run_quantities
+from markovlab.hmm.transitions.constant import Transitions, long_run_quantities
+from markovlab.hmm.transitions.formula import FormulaTransitions
 
 
 class HMMLayout(Layout):
@@ -26,9 +24,10 @@ class HMMLayout(Layout):
     def __init__(
         self, spec: HMMSpec, streams: Sequence[Stream], design: ModelMatrix | None
     ) -> None:
-        self.spec, self.states = spec, spec.states
-        self.transitions = transitions_for(spec.states, design)
-        self.emissions = Emissions(spec.states, streams, self.transitions.size)
+        self.spec = spec
+        self.states = states = spec.states
+        self.transitions = FormulaTransitions(states, design) if design else Transitions(states)
+        self.emissions = Emissions(states, streams, self.transitions.size)
 
     @cached_property
     def coefficients(self) -> tuple[Coefficient, ...]:
@@ -98,19 +97,14 @@ class HMMLayout(Layout):
 
     def align(self, theta: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
         """Members whose states are already in order keep every bit."""
-        order, theta = state_order(self.emissions, theta, reference), theta.copy()
+        order, aligned = state_order(self.emissions, theta, reference), theta.copy()
         changed = np.flatnonzero((order != np.arange(self.states)).any(axis=1))
         if len(changed):
-            theta[changed] = self.relabel(theta[changed], order[changed])
-        return theta
-
-    def relabel(self, theta: np.ndarray, order: np.ndarray) -> np.ndarray:
-        """The same laws, with the state `order[b, i]` of member b now called i."""
-        result = theta.copy()
-        result[:, : self.transitions.size] = self.transitions.relabel(theta, order)
-        for places in self.emissions.per_state:
-            result[:, places] = np.take_along_axis(theta, places[order], axis=1)
-        return result
+            theta, order = theta[changed], order[changed]
+            aligned[changed, : self.transitions.size] = self.transitions.relabel(theta, order)
+            for places in self.emissions.per_state:
+                aligned[changed[:, None], places] = np.take_along_axis(theta, places[order], axis=1)
+        return aligned
 
     def identifying(self) -> np.ndarray:
         return np.isin(range(self.size), self.emissions.per_state)

@@ -1,7 +1,5 @@
 """The likelihood of an HMM, and its exact gradient."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Self
 
@@ -55,11 +53,9 @@ class HMMLikelihood(Likelihood):
         if observations.general and plan.slots > MOST_ROWS and batch > 1:
             halves = [self.evaluate(theta[k], indices[k]) for k in np.array_split(range(batch), 2)]
             return np.concatenate([v for v, _ in halves]), np.concatenate([g for _, g in halves])
-        values = emissions.values(theta)
+        chain, values = transitions.chain(theta), emissions.values(theta)
         densities = observations.densities(values, plan)
-        found = observations.engine.run(
-            plan, densities, transitions.moves(theta), smooth=observations.general
-        )
+        found = observations.engine.run(plan, densities, chain.moves, smooth=observations.general)
         pairs = zip(observations.emissions, values, strict=True)
         scores = [emission.pullback(own, plan, found) for emission, own in pairs]
         gradient = np.empty(theta.shape)

@@ -1,7 +1,5 @@
 """The hidden Markov model that users build."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -132,7 +130,8 @@ class HMM(HMMSpec):
         >>> ml.HMM(2, ml.Poisson()).at([[0.9, 0.1], [0.3, 0.7]], rate=[1, 20]).stationary
         array([0.75, 0.25])
         """
-        chain, flat = HiddenChain.at(self.states, transitions), {}
+        chain = HiddenChain.at(self.states, transitions)
+        flat: dict[str, ArrayLike] = {}
         for name, value in values.items():
             prefix = f"{name}." * (len(self.streams) > 1)
             if isinstance(value, Mapping):

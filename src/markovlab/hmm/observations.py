@@ -1,7 +1,5 @@
 """The data of an HMM, checked and put in the form that the recursions read."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from markovlab.core.data import Data, offsets, ranges
 from markovlab.core.formulas import ModelMatrix, covariate_table
-from markovlab.hmm.emissions.densities import ExponentialEmission, GeneralEmission
+from markovlab.hmm.emissions.densities import Emission, ExponentialEmission
 from markovlab.hmm.emissions.stream import Stream
 from markovlab.hmm.engine.passes import NONE, Densities, Engine, Plan
 from markovlab.hmm.families.base import Values
@@ -44,7 +42,7 @@ class Observations:
         self.emissions = [
             ExponentialEmission(stream, y, self.engine, slice(start, stop))
             if stream.family.exponential
-            else GeneralEmission(stream, y, self.engine)
+            else Emission(stream, y, self.engine)
             for stream, y, start, stop in zip(self.streams, self.y, ends, ends[1:], strict=False)
         ]
         self.general = not all(stream.family.exponential for stream in streams)

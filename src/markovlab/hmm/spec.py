@@ -1,7 +1,5 @@
 """What a user says of an HMM before there are data or values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Self
 

@@ -1,7 +1,5 @@
 """Where the emission parameters of every stream and state sit in theta."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

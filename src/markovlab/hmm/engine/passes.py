@@ -5,7 +5,7 @@ The laws at the cuts are exact: they come from the product of the matrices aroun
 far enough for it to have forgotten where it began, or over the whole piece if it never does.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,33 +16,30 @@ from markovlab.hmm.engine.recursions import sweep
 from markovlab.hmm.transitions.logits import softmax, stacked
 
 PIECE = 2048
-STRIP = 32  # each stretch has a whole number of strips in the arrays that are indexed by slot
+STRIP = 32  # each task has a whole number of strips in the arrays that are indexed by slot
 WINDOWS = (32, 96, 384, PIECE)
 FORGOTTEN = 1e-11  # relative
 NONE = np.empty((0, 0))
 START, LENGTH, MEMBER, SLOT = range(4)
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The stretches of one batch, in the order of their members, series and rows."""
+class Plan(NamedTuple):
+    """The tasks of one batch, in the order of their members, series and rows."""
 
-    stretches: np.ndarray  # (tasks, 4), as `sweep` takes them
+    tasks: np.ndarray  # (tasks, 4), as `sweep` takes them
     pieces: np.ndarray  # (tasks,)
     order: np.ndarray
     slots: int
 
 
-@dataclass(frozen=True)
-class Densities:
+class Densities(NamedTuple):
     """The log-density of row t in state j is `natural[:, j] . statistics[:, t] + extra[j, t]`."""
 
     natural: np.ndarray  # (k, states, batch)
     extra: np.ndarray  # (states, slots), or empty
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(NamedTuple):
     """Each member's log-likelihood, and its derivatives."""
 
     loglik: np.ndarray  # (batch,)
@@ -55,7 +52,8 @@ class Engine:
     """The series in pieces, with room for each row's `statistics` and `covariates`."""
 
     def __init__(self, data: Data, statistics: int, covariates: int) -> None:
-        self.rows, self._split = np.empty((statistics + covariates, data.rows)), statistics
+        self.rows = np.empty((statistics + covariates, data.rows))
+        self.statistics, self.covariates = self.rows[:statistics], self.rows[statistics:]
         counts = -(-np.diff(data.bounds) // PIECE)
         place = ranges(np.zeros_like(counts), counts)
         self.start = np.repeat(data.bounds[:-1], counts) + PIECE * place
@@ -67,18 +65,10 @@ class Engine:
         self.strips = -(-self.length // STRIP)
         self.first_strip = offsets(self.strips)
 
-    @property
-    def statistics(self) -> np.ndarray:
-        return self.rows[: self._split]
-
-    @property
-    def covariates(self) -> np.ndarray:
-        return self.rows[self._split :]
-
     def plan(self, indices: np.ndarray) -> Plan:
         indices = np.array(indices, dtype=np.int64, order="C")
-        stretches, pieces, slots = _stretches(indices, self.first_piece, self.start, self.length)
-        return Plan(stretches, pieces, self.rank[pieces].argsort(kind="stable"), slots)
+        tasks, pieces, slots = _tasks(indices, self.first_piece, self.start, self.length)
+        return Plan(tasks, pieces, self.rank[pieces].argsort(kind="stable"), slots)
 
     def row_slots(self) -> np.ndarray:
         """The slot of each row, in the plan of one member that holds every individual."""
@@ -88,47 +78,47 @@ class Engine:
         """For each strip of a plan's slots: the strip of the data that it is, and its member."""
         counts = self.strips[plan.pieces]
         strips = ranges(self.first_strip[plan.pieces], counts)
-        return strips, np.repeat(plan.stretches[:, MEMBER], counts)
+        return strips, np.repeat(plan.tasks[:, MEMBER], counts)
 
     def run(
         self,
         plan: Plan,
         densities: Densities,
         moves: np.ndarray,
-        backward: bool = True,
+        gradient: bool = True,
         smooth: bool = False,
     ) -> Pass:
         """Each series starts from the stationary law. `moves` is as `sweep` takes it.
 
-        Derivatives need the `backward` recursion, and `smooth` also keeps the posterior.
+        Derivatives are computed if `gradient`, and `smooth` also keeps the posterior.
         """
-        natural, extra = densities.natural, densities.extra
+        natural, extra = densities
         posterior = np.zeros((len(moves), plan.slots)) if smooth else NONE
-        stretches, batch = plan.stretches, natural.shape[2]
-        member, opens = stretches[:, MEMBER], self.opens[plan.pieces]
+        tasks, batch = plan.tasks, natural.shape[2]
+        member, opens = tasks[:, MEMBER], self.opens[plan.pieces]
         if len(self.covariates):
             # Each series has its own: the stationary law of the matrix in its first row.
-            first = self.covariates[:, stretches[opens, START]]
+            first = self.covariates[:, tasks[opens, START]]
             matrices = softmax((moves[..., member[opens]] * first).sum(axis=2))
             head = np.cumsum(opens) - 1
         else:
             matrices, head = moves[:, :, 0], member
         matrices = stacked(matrices)
         laws = stationary_laws(matrices)
-        entry = laws.take(head, axis=0)
-        beyond = np.ones_like(entry) if backward else NONE
+        filtered = laws.take(head, axis=0)
+        backward = np.ones_like(filtered) if gradient else NONE
         if self.cut:
             later = np.flatnonzero(~opens)
-            ends = self._transfer(stretches[later - 1], densities, moves, from_end=True)
-            _carry_forward(entry, later, *ends)
-            if backward:
-                starts = self._transfer(stretches[later], densities, moves, from_end=False)
-                _carry_back(beyond, later, *starts)
+            ends = self._transfer(tasks[later - 1], densities, moves, from_end=True)
+            _carry_forward(filtered, later, *ends)
+            if gradient:
+                starts = self._transfer(tasks[later], densities, moves, from_end=False)
+                _carry_back(backward, later, *starts)
         loglik, by_natural, by_odds = sweep(
-            self.rows, extra, stretches, plan.order, natural, moves, entry, beyond, posterior
+            self.rows, extra, tasks, plan.order, natural, moves, filtered, backward, posterior
         )
-        if backward:
-            payoff = _sum_by(beyond, head, opens, len(laws))
+        if gradient:
+            payoff = _sum_by(backward, head, opens, len(laws))
             by_start = stationary_gradient(matrices, laws, payoff).transpose(1, 2, 0)[:, :, None]
             if len(self.covariates):
                 firsts = np.searchsorted(member[opens], np.arange(batch))
@@ -137,24 +127,24 @@ class Engine:
         return Pass(np.bincount(member, loglik, batch), by_natural, by_odds, posterior)
 
     def _transfer(
-        self, stretches: np.ndarray, densities: Densities, moves: np.ndarray, from_end: bool
+        self, tasks: np.ndarray, densities: Densities, moves: np.ndarray, from_end: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """From each state before one end of a stretch: the law after it, and the log-likelihood."""
-        states, natural, extra = len(moves), densities.natural, densities.extra
-        laws, logs = np.empty((len(stretches), states, states)), np.empty((len(stretches), states))
-        open_ = np.arange(len(stretches))
+        """From each state before one end of a task: the law after it, and a relative likelihood."""
+        states, (natural, extra) = len(moves), densities
+        laws, logs = np.empty((len(tasks), states, states)), np.empty((len(tasks), states))
+        open_ = np.arange(len(tasks))
         for width in WINDOWS:
-            windows = stretches[open_]
+            windows = tasks[open_]
             spare = np.maximum(windows[:, LENGTH] - width, 0)
             windows[:, LENGTH] -= spare
             if from_end:
                 windows[:, [START, SLOT]] += spare[:, None]
             windows = np.repeat(windows, states, axis=0)
             order = np.argsort(-windows[:, LENGTH], kind="stable")
-            entry = np.tile(np.eye(states), (len(open_), 1))
-            found = sweep(self.rows, extra, windows, order, natural, moves, entry, NONE, NONE)[0]
+            filtered = np.tile(np.eye(states), (len(open_), 1))
+            found = sweep(self.rows, extra, windows, order, natural, moves, filtered, NONE, NONE)[0]
             logs[open_] = found.reshape(-1, states)
-            laws[open_] = after = entry.reshape(-1, states, states)
+            laws[open_] = after = filtered.reshape(-1, states, states)
             remembers = (np.abs(after - after[:, :1]) > FORGOTTEN * after).any(axis=(1, 2))
             open_ = open_[remembers & (spare > 0)]
             if len(open_) == 0:
@@ -163,26 +153,26 @@ class Engine:
 
 
 @njit(cache=True, nogil=True)
-def _stretches(
+def _tasks(
     indices: np.ndarray, first_piece: np.ndarray, start: np.ndarray, length: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    tasks = 0
+    count = 0
     for individual in indices.flat:
         if individual >= 0:
-            tasks += first_piece[individual + 1] - first_piece[individual]
-    stretches, pieces = np.empty((tasks, 4), dtype=np.int64), np.empty(tasks, dtype=np.int64)
+            count += first_piece[individual + 1] - first_piece[individual]
+    tasks, pieces = np.empty((count, 4), dtype=np.int64), np.empty(count, dtype=np.int64)
     task = slot = 0
     for member in range(len(indices)):
         for individual in indices[member]:
             if individual < 0:
                 continue
             for piece in range(first_piece[individual], first_piece[individual + 1]):
-                stretches[task, START], stretches[task, LENGTH] = start[piece], length[piece]
-                stretches[task, MEMBER], stretches[task, SLOT] = member, slot
+                tasks[task, START], tasks[task, LENGTH] = start[piece], length[piece]
+                tasks[task, MEMBER], tasks[task, SLOT] = member, slot
                 pieces[task] = piece
                 slot += (length[piece] + STRIP - 1) // STRIP * STRIP
                 task += 1
-    return stretches, pieces, slot
+    return tasks, pieces, slot
 
 
 @njit(cache=True, nogil=True)
@@ -196,32 +186,34 @@ def _sum_by(values: np.ndarray, group: np.ndarray, wanted: np.ndarray, groups: i
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _carry_forward(
-    entry: np.ndarray, later: np.ndarray, laws: np.ndarray, weights: np.ndarray
+    filtered: np.ndarray, later: np.ndarray, laws: np.ndarray, weights: np.ndarray
 ) -> None:
-    states = entry.shape[1]
+    """P(state before a `later` task | earlier rows), from the task before and its `_transfer`."""
+    states = filtered.shape[1]
     for k, task in enumerate(later):
         total = 0.0
         for i in range(states):
-            total += entry[task - 1, i] * weights[k, i]
+            total += filtered[task - 1, i] * weights[k, i]
         for j in range(states):
             value = 0.0
             for i in range(states):
-                value += entry[task - 1, i] * weights[k, i] * laws[k, i, j]
-            entry[task, j] = value / total
+                value += filtered[task - 1, i] * weights[k, i] * laws[k, i, j]
+            filtered[task, j] = value / total
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _carry_back(
-    beyond: np.ndarray, later: np.ndarray, laws: np.ndarray, weights: np.ndarray
+    backward: np.ndarray, later: np.ndarray, laws: np.ndarray, weights: np.ndarray
 ) -> None:
-    states = beyond.shape[1]
+    """P(rows from a `later` task on | state before it), up to a factor, from its `_transfer`."""
+    states = backward.shape[1]
     for k in range(len(later) - 1, -1, -1):
         task, total = later[k], 0.0
         for i in range(states):
             value = 0.0
             for j in range(states):
-                value += laws[k, i, j] * beyond[task, j]
-            beyond[task - 1, i] = weights[k, i] * value
-            total += beyond[task - 1, i]
+                value += laws[k, i, j] * backward[task, j]
+            backward[task - 1, i] = weights[k, i] * value
+            total += backward[task - 1, i]
         for i in range(states):
-            beyond[task - 1, i] /= total
+            backward[task - 1, i] /= total

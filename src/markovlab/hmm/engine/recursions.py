@@ -1,10 +1,18 @@
-"""The scaled forward-backward pass, on `WIDTH` stretches of series at a time.
+"""The scaled forward-backward pass, on `WIDTH` tasks at a time. A task is a run of adjacent rows.
 
 It knows no family. The log-density of row t in state j is `natural[:, j] . rows[:k, t]`, plus
 `extra[j, t]` where that is given. A missing value is a row of zeros.
 
-A stretch starts one step before its first row, from the law `entry`. For the start of a series
-that is the stationary law, which the first transition leaves as it is.
+With X[t] the state of row t, and Y its observations:
+
+predicted[j]    P(X[t] = j | Y[:t])
+alpha[t + 1, j] P(X[t] = j | Y[:t + 1]), the filtered probabilities
+rescale[t]      1 / P(Y[t] | Y[:t]), for densities relative to the row's largest
+beta[j]         P(Y[t + 1:] | X[t] = j) / P(Y[t + 1:] | Y[:t + 1]), the backward probabilities
+smoothed[j]     P(X[t] = j | Y), which is alpha times beta
+
+A task starts one step before its first row, from the law alpha[0]. For the start of a series that
+is the stationary law, which the first transition leaves as it is.
 """
 
 # numba's cache watches this file only, so it records the lanes.py it was built on: 0308df7b91f1
@@ -78,7 +86,7 @@ def _forward(
     states: int, steps: int, x: Any, eta: Any, has_extra: bool, effects: Any, matrix: Any,
     density: Any, alpha: Any, rescale: Any,
 ) -> Any:  # fmt: skip
-    """Fill alpha with filtered laws. Returns (a, b) with log-likelihood a + log(b)."""
+    """Fill alpha with the filtered probabilities. Returns (a, b) with log-likelihood a + log(b)."""
     statistics = eta.shape[0]
     shift, twos, product = second(0.0, 0.0), second(0.0, 0.0), second(0.0, 1.0)
     for t in range(steps):
@@ -106,12 +114,11 @@ def _forward(
             _transitions(effects, x, t, statistics, matrix)
         total = second(0.0, 0.0)
         for j in range(states):
-            value = alpha[t, 0] * matrix[0, j]
+            predicted = alpha[t, 0] * matrix[0, j]
             for i in range(1, states):
-                value += alpha[t, i] * matrix[i, j]
-            value *= density[t, j]
-            alpha[t + 1, j] = value
-            total += value
+                predicted += alpha[t, i] * matrix[i, j]
+            alpha[t + 1, j] = joint = predicted * density[t, j]
+            total += joint
         inverse = 1.0 / total
         rescale[t] = inverse
         for j in range(states):
@@ -127,10 +134,13 @@ def _forward(
 @njit(error_model="numpy", forceinline=True)
 def _backward(
     states: int, steps: int, x: Any, effects: Any, matrix: Any, density: Any, alpha: Any,
-    rescale: Any, beta: Any, weight: Any, totals: Any, flow: Any,
+    rescale: Any, beta: Any, weight: Any, expected: Any, odds_score: Any,
 ) -> None:  # fmt: skip
-    """Turn alpha into smoothed laws, and sum what the gradient needs into totals and flow."""
-    statistics, columns = totals.shape[0], effects.shape[2]
+    """Turn alpha into the smoothed probabilities, and add up what the gradient needs.
+
+    `expected` gets each state's sum of the statistics, and `odds_score` the score of the log-odds.
+    """
+    statistics, columns = expected.shape[0], effects.shape[2]
     total = second(0.0, 0.0)
     for j in range(states):
         total += alpha[steps, j] * beta[j]
@@ -138,74 +148,73 @@ def _backward(
         beta[j] /= total
     for t in range(steps - 1, -1, -1):
         for j in range(states):
-            posterior = alpha[t + 1, j] * beta[j]
-            alpha[t + 1, j] = posterior
+            alpha[t + 1, j] = smoothed = alpha[t + 1, j] * beta[j]
             for k in range(statistics):
-                totals[k, j] += posterior * x[t, k]
+                expected[k, j] += smoothed * x[t, k]
             weight[j] = density[t, j] * beta[j] * rescale[t]
         if columns:
             _transitions(effects, x, t, statistics, matrix)
         for i in range(states):
-            ahead = matrix[i, 0] * weight[0]
+            earlier_beta = matrix[i, 0] * weight[0]
             for j in range(1, states):
-                ahead += matrix[i, j] * weight[j]
-            beta[i] = ahead
-            # Expected moves from i to j, less those the matrix predicts: the score of the log-odds.
+                earlier_beta += matrix[i, j] * weight[j]
+            beta[i] = earlier_beta
+            # Expected moves from i to j, less those that the matrix predicts.
             before = alpha[t, i]
             if columns == 0:
                 for j in range(states):
                     if j != i:
-                        flow[i, j, 0] += before * (weight[j] - ahead)
+                        odds_score[i, j, 0] += before * (weight[j] - earlier_beta)
                 continue
             for j in range(states):
-                excess = before * matrix[i, j] * (weight[j] - ahead)
+                excess = before * matrix[i, j] * (weight[j] - earlier_beta)
                 for c in range(columns if j != i else 0):
-                    flow[i, j, c] += excess * x[t, statistics + c]
+                    odds_score[i, j, c] += excess * x[t, statistics + c]
     if columns == 0:
         for i in range(states):
             for j in range(states):
-                flow[i, j, 0] *= matrix[i, j]
+                odds_score[i, j, 0] *= matrix[i, j]
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def sweep(
     rows: np.ndarray,  # (k + c, n): statistics, then the covariates of the transitions
     extra: np.ndarray,  # (states, slots), or empty
-    stretches: np.ndarray,  # (tasks, 4): first row, length, member, first slot
-    order: np.ndarray,  # (tasks,): the stretches, longest first
+    tasks: np.ndarray,  # (tasks, 4): first row, length, member, first slot
+    order: np.ndarray,  # (tasks,): longest first
     natural: np.ndarray,  # (k, states, members)
     moves: np.ndarray,  # (states, states, max(c, 1), members): probabilities, or effects if c > 0
-    entry: np.ndarray,  # (tasks, states): in, the law before the stretch; out, that at its end
-    beyond: np.ndarray,  # (tasks, states): in, beta at the end; out, before. Empty: forward only
-    posterior: np.ndarray,  # (states, slots) to fill with smoothed laws, or empty
+    filtered: np.ndarray,  # (tasks, states): in, alpha before the task; out, at its end
+    backward: np.ndarray,  # likewise beta, at its end and then before it. Empty: forward only
+    posterior: np.ndarray,  # (states, slots) to fill with smoothed probabilities, or empty
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Log-likelihoods (tasks,), and by member the derivatives by `natural` and by the log-odds."""
     statistics, states, _ = natural.shape
-    columns, tasks = len(rows) - statistics, len(stretches)
-    longest = stretches[order[0], 1] if tasks else 0
-    loglik = np.empty(tasks)
+    columns, count = len(rows) - statistics, len(tasks)
+    longest = tasks[order[0], 1] if count else 0
+    loglik = np.empty(count)
     by_natural, by_odds = np.zeros(natural.shape), np.zeros(moves.shape)
 
     x, held = np.zeros((longest, len(rows), WIDTH)), np.zeros((2, WIDTH), dtype=np.int64)
     stale = np.zeros(WIDTH, dtype=np.int64)
     density, alpha = np.zeros((longest, states, WIDTH)), np.ones((longest + 1, states, WIDTH))
-    eta, totals = np.zeros((statistics, states, WIDTH)), np.zeros((statistics, states, WIDTH))
+    eta, expected = np.zeros((statistics, states, WIDTH)), np.zeros((statistics, states, WIDTH))
     matrix, effects = np.ones((states, states, WIDTH)), np.zeros((states, states, columns, WIDTH))
-    flow = np.zeros((states, states, moves.shape[2], WIDTH))
+    odds_score = np.zeros((states, states, moves.shape[2], WIDTH))
     beta, ends = np.ones((states, WIDTH)), np.empty((2, WIDTH))
     x_, density_, alpha_, eta_ = as_lanes(x), as_lanes(density), as_lanes(alpha), as_lanes(eta)
     matrix_, effects_, beta_, ends_ = (
         as_lanes(matrix), as_lanes(effects), as_lanes(beta), as_lanes(ends),
     )  # fmt: skip
-    totals_, flow_ = as_lanes(totals), as_lanes(flow)
+    expected_, odds_score_ = as_lanes(expected), as_lanes(odds_score)
     rescale_, weight_ = as_lanes(np.empty((longest, WIDTH))), as_lanes(np.empty((states, WIDTH)))
 
-    for first in range(0, tasks, WIDTH):
-        used, steps = min(WIDTH, tasks - first), stretches[order[first], 1]
+    for first in range(0, count, WIDTH):
+        used, steps = min(WIDTH, count - first), tasks[order[first], 1]
         for lane in range(used):
             task = order[first + lane]
-            start, length = stretches[task, 0], stretches[task, 1]
-            member, slot = stretches[task, 2], stretches[task, 3]
+            start, length = tasks[task, 0], tasks[task, 1]
+            member, slot = tasks[task, 2], tasks[task, 3]
             # Starts and permutations come back to the same rows, which then need no new copy.
             stale[lane] = held[0, lane] != start or held[1, lane] != length
             if stale[lane]:
@@ -214,7 +223,7 @@ def sweep(
                         x[t, k, lane] = 0.0  # padding is missing values
                 held[0, lane], held[1, lane] = start, length
             for j in range(states):
-                alpha[0, j, lane] = entry[task, j]
+                alpha[0, j, lane] = filtered[task, j]
                 for k in range(statistics):
                     eta[k, j, lane] = natural[k, j, member]
                 for i in range(states):
@@ -232,35 +241,37 @@ def sweep(
                         x[t, k, lane] = rows[k, np.uint64(held[0, lane]) + t]
 
         # Two states, the common case, get their own copy with the loops unrolled.
-        ahead = (steps, x_, eta_, extra.size > 0, effects_, matrix_, density_, alpha_, rescale_)
-        ends_[0], ends_[1] = _forward(2, *ahead) if states == 2 else _forward(states, *ahead)
+        arguments = (steps, x_, eta_, extra.size > 0, effects_, matrix_, density_, alpha_, rescale_)
+        ends_[0], ends_[1] = (
+            _forward(2, *arguments) if states == 2 else _forward(states, *arguments)
+        )
         for lane in range(used):
             task = order[first + lane]
             loglik[task] = ends[0, lane] + np.log(ends[1, lane])
             for j in range(states):
-                entry[task, j] = alpha[stretches[task, 1], j, lane]
-                beta[j, lane] = beyond[task, j] if beyond.size else 1.0
-        if beyond.size == 0:
+                filtered[task, j] = alpha[tasks[task, 1], j, lane]
+                beta[j, lane] = backward[task, j] if backward.size else 1.0
+        if backward.size == 0:
             continue
 
-        totals.fill(0.0)
-        flow.fill(0.0)
+        expected.fill(0.0)
+        odds_score.fill(0.0)
         back = (steps, x_, effects_, matrix_, density_, alpha_, rescale_, beta_, weight_)
         if states == 2:
-            _backward(2, *back, totals_, flow_)
+            _backward(2, *back, expected_, odds_score_)
         else:
-            _backward(states, *back, totals_, flow_)
+            _backward(states, *back, expected_, odds_score_)
         for lane in range(used):
             task = order[first + lane]
-            member, slot = stretches[task, 2], stretches[task, 3]
+            member, slot = tasks[task, 2], tasks[task, 3]
             for j in range(states):
-                beyond[task, j] = beta[j, lane]
+                backward[task, j] = beta[j, lane]
                 for k in range(statistics):
-                    by_natural[k, j, member] += totals[k, j, lane]
+                    by_natural[k, j, member] += expected[k, j, lane]
                 for i in range(states):
                     for c in range(moves.shape[2]):
-                        by_odds[i, j, c, member] += flow[i, j, c, lane]
+                        by_odds[i, j, c, member] += odds_score[i, j, c, lane]
                 if posterior.size:
-                    for t in range(stretches[task, 1]):
+                    for t in range(tasks[task, 1]):
                         posterior[j, slot + t] = alpha[t + 1, j, lane]
     return loglik, by_natural, by_odds

@@ -19,10 +19,30 @@ Average = Callable[[Array], Array]  # the mean of a function of the data within 
 
 @dataclass(frozen=True)
 class Parameter:
+    """One parameter of a family.
+
+    Parameters
+    ----------
+    name
+        As the family's methods take it, and as results show it.
+    link
+        Its range: one of the links in `markovlab.core.links`.
+    interior
+        The values between which a search may start, if the estimate can run to a boundary.
+    absent
+        Its value in a law that does not name it.
+
+    Examples
+    --------
+    >>> from markovlab.core.links import POSITIVE
+    >>> Parameter("scale", POSITIVE).link.low
+    0.0
+    """
+
     name: str
     link: Link
-    interior: tuple[float, float] | None = None  # where a climb may start, if it has a boundary
-    absent: float | None = None  # its value in a law that does not name it
+    interior: tuple[float, float] | None = None
+    absent: float | None = None
 
 
 @dataclass(frozen=True)
@@ -36,16 +56,26 @@ class Frame:
 class Family:
     """The law of an observation given the state.
 
-    A value fixes a parameter: one for all states, or a list in which None leaves a state free.
-    `shared` names the parameters that are estimated but equal in all states.
-
     A subclass gives `parameters`, `logpdf`, `cdf`, `sample` and `guess`. The rest has defaults.
     Derivatives are by the linked parameters: log sd, not sd.
+
+    Parameters
+    ----------
+    shared
+        The parameters that are estimated but equal in all states.
+    **fixed
+        A value fixes a parameter: one for all states, or a list in which None leaves a state free.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.Normal(mean=[0, None], shared="sd")
+    Normal(mean=(0.0, None), shared=('sd',))
     """
 
     parameters: tuple[Parameter, ...] = ()
     discrete = False
-    narrowest = 1e-6  # a state narrower than this, relative to the data, is a spike
+    narrowest = 1e-6  # a state narrower than this, relative to the data, is degenerate
     # The log-density is `natural . statistics + base`, which is much faster to fit.
     exponential = False
 

@@ -16,7 +16,19 @@ INTERIOR = (0.005, 0.995)
 
 
 class Bernoulli(Family):
-    """Values of 0 and 1, with the parameter `probability` of a 1."""
+    """Values of 0 and 1, with the parameter `probability` of a 1.
+
+    Parameters
+    ----------
+    probability, shared
+        Values to fix, and names to share between states, as for any `Family`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.Bernoulli()).fit([0, 1, 1, 1]).emissions.round(2).to_dict("records")
+    [{'probability': 0.75}]
+    """
 
     parameters = (Parameter("probability", PROBABILITY, interior=INTERIOR),)
     discrete = exponential = True
@@ -50,7 +62,20 @@ class Bernoulli(Family):
 
 
 class Categorical(Family):
-    """Labels or codes, with a probability `p_<level>` for each level (by default, those seen)."""
+    """Labels or codes, with a probability `p_<level>` for each level.
+
+    Parameters
+    ----------
+    levels
+        By default, those that the data hold.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> fit = ml.HMM(1, ml.Categorical()).fit(["run", "run", "run", "turn"])
+    >>> fit.emissions.round(2).to_dict("records")
+    [{'p_run': 0.75, 'p_turn': 0.25}]
+    """
 
     discrete = exponential = True
 

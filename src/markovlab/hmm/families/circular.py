@@ -61,7 +61,22 @@ class Circular(Family):
 
 
 class VonMises(Circular):
-    """Angles, with parameters `mean` and `concentration`. `degrees=True` reads degrees."""
+    """Angles, with parameters `mean` and `concentration`.
+
+    Parameters
+    ----------
+    mean, concentration, shared
+        Values to fix, and names to share between states, as for any `Family`.
+    degrees
+        Whether the data are in degrees. The parameters are always in radians.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> fit = ml.HMM(1, ml.VonMises(concentration=4, degrees=True)).fit([80, 100])
+    >>> fit.emissions.round(2).to_dict("records")
+    [{'mean': 1.57, 'concentration': 4.0}]
+    """
 
     parameters = (
         Parameter("mean", ANGLE),
@@ -114,7 +129,22 @@ class VonMises(Circular):
 
 
 class WrappedCauchy(Circular):
-    """Angles with heavy tails, with parameters `mean` and `concentration` (from 0 to 1)."""
+    """Angles with heavy tails, with parameters `mean` and `concentration` (from 0 to 1).
+
+    Parameters
+    ----------
+    mean, concentration, shared
+        Values to fix, and names to share between states, as for any `Family`.
+    degrees
+        Whether the data are in degrees. The parameters are always in radians.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> fit = ml.HMM(1, ml.WrappedCauchy(concentration=0.5)).fit([0.8, 1.0, 1.2])
+    >>> fit.emissions.round(2).to_dict("records")
+    [{'mean': 1.0, 'concentration': 0.5}]
+    """
 
     parameters = (
         Parameter("mean", ANGLE),

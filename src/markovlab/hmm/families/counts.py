@@ -22,7 +22,19 @@ class Counts(Family):
 
 
 class Poisson(Counts):
-    """Counts, with the parameter `rate`."""
+    """Counts, with the parameter `rate`.
+
+    Parameters
+    ----------
+    rate, shared
+        Values to fix, and names to share between states, as for any `Family`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.Poisson()).fit([0, 2, 7]).emissions.round(2).to_dict("records")
+    [{'rate': 3.0}]
+    """
 
     parameters = (Parameter("rate", NON_NEGATIVE, interior=(0.01, np.inf)),)
     exponential = True
@@ -61,7 +73,19 @@ class Poisson(Counts):
 
 
 class NegativeBinomial(Counts):
-    """Overdispersed counts, with `mean` and `size`: the variance is mean + mean**2 / size."""
+    """Overdispersed counts, with `mean` and `size`: the variance is mean + mean**2 / size.
+
+    Parameters
+    ----------
+    mean, size, shared
+        Values to fix, and names to share between states, as for any `Family`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.NegativeBinomial(size=2)).fit([0, 2, 7]).emissions.round(2).to_dict("records")
+    [{'mean': 3.0, 'size': 2.0}]
+    """
 
     parameters = (
         Parameter("mean", POSITIVE, interior=(0.01, np.inf)),

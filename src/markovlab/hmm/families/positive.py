@@ -39,7 +39,21 @@ class Positive(Family):
 
 
 class Gamma(Positive):
-    """Positive values, with parameters `mean` and `sd`."""
+    """Positive values, with parameters `mean` and `sd`.
+
+    Parameters
+    ----------
+    mean, sd, shared
+        Values to fix, and names to share between states, as for any `Family`.
+    zero_mass
+        The probability of a zero, which exists where the data hold any.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.Gamma()).fit([0, 1, 2, 3]).emissions.round(2).to_dict("records")
+    [{'mean': 2.0, 'sd': 0.86, 'zero_mass': 0.25}]
+    """
 
     parameters = (Parameter("mean", POSITIVE), Parameter("sd", POSITIVE))
     exponential = True
@@ -84,7 +98,21 @@ class Gamma(Positive):
 
 
 class LogNormal(Positive):
-    """Positive values whose logarithm is normal, with parameters `meanlog` and `sdlog`."""
+    """Positive values whose logarithm is normal, with parameters `meanlog` and `sdlog`.
+
+    Parameters
+    ----------
+    meanlog, sdlog, shared
+        Values to fix, and names to share between states, as for any `Family`.
+    zero_mass
+        The probability of a zero, which exists where the data hold any.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.LogNormal()).fit([1, 1, 4, 4]).emissions.round(2).to_dict("records")
+    [{'meanlog': 0.69, 'sdlog': 0.69}]
+    """
 
     parameters = (Parameter("meanlog", REAL), Parameter("sdlog", POSITIVE))
     exponential = True
@@ -125,7 +153,21 @@ def _on_log_scale(values: dict[str, Any]) -> dict[str, Any]:
 
 
 class Weibull(Positive):
-    """Positive values, with parameters `scale` and `shape`."""
+    """Positive values, with parameters `scale` and `shape`.
+
+    Parameters
+    ----------
+    scale, shape, shared
+        Values to fix, and names to share between states, as for any `Family`.
+    zero_mass
+        The probability of a zero, which exists where the data hold any.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.Weibull(shape=1)).fit([1, 2, 6]).emissions.round(2).to_dict("records")
+    [{'scale': 3.0, 'shape': 1.0}]
+    """
 
     parameters = (Parameter("scale", POSITIVE), Parameter("shape", POSITIVE))
 

@@ -13,7 +13,19 @@ NORMAL_DF = 1e6  # past this a t law is normal, and its gamma functions cancel t
 
 
 class Normal(Family):
-    """Normal values, with parameters `mean` and `sd`."""
+    """Normal values, with parameters `mean` and `sd`.
+
+    Parameters
+    ----------
+    mean, sd, shared
+        Values to fix, and names to share between states, as for any `Family`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.HMM(1, ml.Normal()).fit([1, 1, 5, 5]).emissions.round(2).to_dict("records")
+    [{'mean': 3.0, 'sd': 2.0}]
+    """
 
     parameters = (Parameter("mean", LOCATION), Parameter("sd", POSITIVE))
     exponential = True
@@ -66,7 +78,20 @@ class Normal(Family):
 
 
 class StudentT(Family):
-    """Heavy-tailed values, with parameters `mean` (the centre), `scale` and `df`."""
+    """Heavy-tailed values, with parameters `mean` (the centre), `scale` and `df`.
+
+    Parameters
+    ----------
+    mean, scale, df, shared
+        Values to fix, and names to share between states, as for any `Family`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> fit = ml.HMM(1, ml.StudentT(scale=1, df=1)).fit([1, 2, 3, 1000])
+    >>> fit.emissions.round(2).to_dict("records")
+    [{'mean': 2.0, 'scale': 1.0, 'df': 1.0}]
+    """
 
     parameters = (
         Parameter("mean", LOCATION),

@@ -15,8 +15,7 @@ from markovlab.core.notes import Note
 from markovlab.core.optimiser import Optimum
 from markovlab.core.thresholds import EXCERPT_TOLERANCE, SAME_OPTIMUM, TOLERANCE
 from markovlab.hmm.fitting import degeneracy
-from markovlab.hmm.fitting.excerpt import excerpt
-from markovlab.hmm.fitting.starts import diversify, from_partitions
+from markovlab.hmm.fitting.starts import diversify, excerpt, from_partitions
 from markovlab.hmm.labelling import coinciding
 from markovlab.hmm.layout import HMMLayout
 from markovlab.hmm.observations import Observations
@@ -42,7 +41,7 @@ class HMMFitter(Fitter):
 
     def degenerate(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         count = self.likelihood.count(indices)
-        return degeneracy.degenerate_states(self.layout, theta, count).any(axis=(0, 1))
+        return degeneracy.degenerate_states(self.layout, theta, count).max(axis=(0, 1))
 
     def on_boundary(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         return degeneracy.on_boundary(self.layout, theta, self.likelihood.count(indices))

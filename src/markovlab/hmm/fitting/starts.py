@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from markovlab.core.data import ranges
-from markovlab.hmm.fitting.excerpt import extremes
+from markovlab.core.data import Data, offsets, ranges
+from markovlab.core.thresholds import EXCERPT_ROWS
 from markovlab.hmm.layout import HMMLayout
 from markovlab.hmm.observations import Observations
 from markovlab.hmm.transitions.logits import log_odds
 
+WINDOW = 256  # rows, in an excerpt
 ROWS = 1024  # for each state, up to four: more would not make better starts
 SMOOTHING = (1, 1, 5, 25)  # rows; states that overlap show only in a running mean
 
@@ -107,8 +108,28 @@ def _some_rows(observations: Observations, individuals: np.ndarray, most: int) -
     some = rows[ranges(firsts, np.full(len(firsts), 64))]
     for y in observations.y:
         if not np.fmax.reduce(y[some]) > np.fmin.reduce(y[some]):
-            some = np.append(some, extremes(y, rows))
+            some = np.append(some, _extremes(y, rows))
     return some
+
+
+def excerpt(observations: Observations, individuals: np.ndarray) -> Data:
+    """A part of long data to try starts on: evenly spaced windows, and those around extremes."""
+    data, rows = observations.data, observations.seen_rows(individuals)
+    width = int(min(WINDOW, np.diff(data.bounds).mean()))
+    middles = rows[np.linspace(0, len(rows) - 1, EXCERPT_ROWS // width).astype(np.int64)]
+    middles = np.concatenate([middles, *(_extremes(y, rows) for y in observations.y)])
+    segment = np.searchsorted(data.bounds, middles, side="right") - 1
+    low, high = data.bounds[segment], data.bounds[segment + 1]
+    lengths = np.minimum(width, high - low)
+    taken = ranges(np.clip(middles - width // 2, low, high - lengths), lengths)
+    columns = {name: column[taken] for name, column in data.columns.items()}
+    columns |= observations.covariate_columns(taken)
+    return Data(columns, offsets(lengths), np.array([0, len(lengths)]))
+
+
+def _extremes(y: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Those two of the rows that hold the least and the greatest value."""
+    return rows[[np.nanargmin(y[rows]), np.nanargmax(y[rows])]]
 
 
 def _labels(

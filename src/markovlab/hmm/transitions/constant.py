@@ -111,10 +111,6 @@ class Transitions:
         """(states, states, batch), at the mean of any covariates."""
         return softmax(self.table(theta)[:, :, 0])
 
-    def moves(self, theta: np.ndarray) -> np.ndarray:
-        """`chain(theta).moves`, with no other work: every step of a search needs it."""
-        return softmax(self.table(theta))
-
     def chain(self, theta: np.ndarray) -> HiddenChain:
         return HiddenChain(self.matrices(theta))
 

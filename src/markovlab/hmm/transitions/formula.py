@@ -73,9 +73,6 @@ class FormulaTransitions(Transitions):
         super().__init__(states, design.names)
         self.design = design
 
-    def moves(self, theta: np.ndarray) -> np.ndarray:
-        return self.table(theta)
-
     def chain(self, theta: np.ndarray) -> FormulaChain:
         table = self.table(theta)
         slopes = table[:, :, 1:] / self.design.scale[:, None]
