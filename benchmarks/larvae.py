@@ -47,7 +47,7 @@ def bootstrap() -> list[dict]:
         "bootstrap",
         lambda: [peer.simulate(null, ANGLES, rng) for _ in larvae],
         lambda both: peer.statistic(peer.encode(both), null, starts),
-        climbs=18,
+        fits=18,
     )
 
 
@@ -62,14 +62,14 @@ def permutations() -> list[dict]:
         "individuals",
         lambda: [list(half) for half in np.split(rng.permutation(animals), 2)],
         lambda halves: peer.split_statistic(peer.encode(np.concatenate(halves)), pooled, starts),
-        climbs=4,
+        fits=4,
     )
 
 
 def _resampling(
-    workload: str, samples: list, calibration: str, draw: Callable, statistic: Callable, climbs: int
+    workload: str, samples: list, calibration: str, draw: Callable, statistic: Callable, fits: int
 ) -> list[dict]:
-    """The peer climbs as often as we do on a draw whose first starts agree, and never more."""
+    """The peer maximises as often as we do on a draw whose first starts agree, and never more."""
     ours = fastest(lambda: ml.compare(LARVA, *samples, calibration=calibration, draws=DRAWS))
     require(ours.result.failed == 0, f"{ours.result.failed} draws failed")
     require_close("the observed statistic", ours.result.statistic, statistic(samples), 1e-3)
@@ -78,5 +78,5 @@ def _resampling(
     again = [ml.compare(LARVA, *each, calibration="chi2").statistic for each in drawn[:CHECKED]]
     require_close("the resampled statistics", again, theirs.result[:CHECKED], 1e-3, share=0.9)
     require_same_law("the resampled statistics", ours.result.null, theirs.result)
-    note = f"peer on {PEER_DRAWS} draws of {climbs} climbs, scaled; compiled differences too"
+    note = f"peer on {PEER_DRAWS} draws of {fits} local fits, scaled; compiled differences too"
     return [row(workload, ours, "SciPy loop, numba", theirs.times(DRAWS / PEER_DRAWS), 50, note)]

@@ -36,10 +36,10 @@ def measure(side: str, path: str) -> dict:
     """Processor seconds and peak memory of one side, which has this process to itself."""
     import pandas as pd
 
-    from markovlab import io
+    from markovlab import read_positions, to_steps
 
     start = time.process_time()
-    table = pd.read_csv(path) if side == "peer" else io.to_steps(io.read_positions(path)).table
+    table = pd.read_csv(path) if side == "peer" else to_steps(read_positions(path)).table
     seconds = time.process_time() - start
     if len(table) != ROWS:
         raise RuntimeError(f"{side} gave {len(table)} rows of {ROWS}")

@@ -122,10 +122,10 @@ def test_individuals_within_a_group():
 def test_adding_a_sample_changes_no_other_pair():
     samples = dict(zip("abc", group(CLEAR, 3, 80, 0), strict=True))
     few = ml.compare_pairs(GAUSSIAN, samples, draws=99)
-    spiky = np.repeat([1.0, 5.0, 1.0, 5.0], 20)  # with free sds, every maximum is a spike
-    more = ml.compare_pairs(GAUSSIAN, {"z": spiky} | samples, draws=99)
+    tied = np.repeat([1.0, 5.0, 1.0, 5.0], 20)  # with free sds, every maximum is degenerate
+    more = ml.compare_pairs(GAUSSIAN, {"z": tied} | samples, draws=99)
     assert few["pvalue"].tolist() == more["pvalue"][3:].tolist()
-    failing = ml.compare_pairs(ml.HMM(2, ml.Normal()), {"z": spiky} | samples, calibration="chi2")
+    failing = ml.compare_pairs(ml.HMM(2, ml.Normal()), {"z": tied} | samples, calibration="chi2")
     assert failing["pvalue"].isna().tolist() == [True] * 3 + [False] * 3
     assert "tied value 1" in failing["note"][0]
 

@@ -59,10 +59,10 @@ def test_restricted_maxima_against_scipy_on_the_slow_reference(equal, slow, df):
     def loss(x):
         return -sum(
             reference.loglik(
-                reference.two_states(*mine[:2]),
-                reference.log_densities("Normal", y, mean=mine[2:], sd=1),
+                reference.two_states(*own[:2]),
+                reference.log_densities("Normal", y, mean=own[2:], sd=1),
             )
-            for mine, y in zip((x[:4], x[4:]), samples, strict=True)
+            for own, y in zip((x[:4], x[4:]), samples, strict=True)
         )
 
     best = optimize.minimize(

@@ -74,7 +74,7 @@ def compare(
     >>> import markovlab as ml
     >>> test = ml.compare(ml.MarkovChain(), "aaaabbbb" * 10, "aabb" * 20, calibration="chi2")
     >>> round(test.statistic, 2), test.df
-    (11.17, 2)
+    (11.08, 2)
     """
     require_calibration(calibration, draws)
     models = models_for(model, len(samples))

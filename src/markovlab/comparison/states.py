@@ -59,7 +59,7 @@ def select_states(
     everyone, rows = np.arange(observations.data.individuals), []
     smaller: tuple[HMMLikelihood, np.ndarray] | None = None
     for current in models:
-        likelihood = HMMLikelihood(current.spec, observations)
+        likelihood = HMMLikelihood(current, observations)
         row: dict[str, object] = {"states": current.states, "note": ""}
         rows.append(row)
         try:
@@ -94,8 +94,8 @@ def _grow(
     starts: np.ndarray,
 ) -> Optimum:
     """The larger model's best fit from `starts` and from splits of each member's smaller fit."""
-    points = np.hstack([split_states(small, large, theta), np.tile(starts, (len(theta), 1, 1))])
-    return _best(large, points, indices)
+    splits = split_states(small.layout, large.layout, theta)
+    return _best(large, np.hstack([splits, np.tile(starts, (len(theta), 1, 1))]), indices)
 
 
 def _best(likelihood: HMMLikelihood, points: np.ndarray, indices: np.ndarray) -> Optimum:
