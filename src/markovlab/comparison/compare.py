@@ -5,22 +5,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from markovlab.comparison.allocation import Allocation, allocate, merge_nested_blocks
+from markovlab.comparison.allocation import Allocation, allocate
 from markovlab.comparison.calibration.base import Case
 from markovlab.comparison.calibration.chi_square import asymptotic
 from markovlab.comparison.calibration.choice import calibrate, require_calibration
-from markovlab.comparison.hypotheses import Equal, hypothesis_for
-from markovlab.comparison.observed import observe
+from markovlab.comparison.correspondence import on_unlike_states
+from markovlab.comparison.hypotheses import Equal, concerns_spread, hypothesis_for
+from markovlab.comparison.observed import fit_samples, observe
 from markovlab.comparison.restriction import Parameters
 from markovlab.comparison.result import Comparison
-from markovlab.comparison.samples import Samples, models_for
+from markovlab.comparison.samples import Samples, models_for, resolved
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing, located, unknown
 from markovlab.core.inputs import DataLike, require_one_interval
 from markovlab.core.interfaces import Search
 from markovlab.core.notes import Note
 from markovlab.core.random import Seed, draw_seed
-from markovlab.inference.result import Model
+from markovlab.inference.result import Hierarchical, Model
 
 CAUTIONS = {
     "nothing_tested": "No parameter is estimated in more than one sample, so nothing is tested.",
@@ -50,11 +51,13 @@ def compare(
         Each is one series, or a list, mapping or table with a series for each individual. A
         `block` column (dish, day) keeps resampling within blocks, or makes them the units.
     equal
-        "all", "transitions", "emissions", parameter names, or a function that takes each sample's
-        parameters and returns what is zero under the hypothesis.
+        "all", "transitions", "emissions", "stationary", "dwell", parameter names, or a function
+        that takes each sample's parameters and returns what is zero under the hypothesis. These
+        concern the typical individual. "spread" asks whether the individuals vary equally.
     calibration
-        "chi2", "bootstrap", "individuals", or "auto": "individuals" where a sample has several;
-        otherwise the bootstrap, or chi-square for long and well-determined fits.
+        "auto" takes "individuals" where a sample has several, and "stretches" where each is one
+        long series: both compare pseudo-values. For short series it takes "bootstrap". That,
+        "chi2" and "permutation" calibrate the likelihood ratio.
     draws
         The number of resamples.
     paired
@@ -88,10 +91,11 @@ def compare(
         with located(f"Sample {name}"):
             parts.append(one.read(sample))
     require_one_interval([part.interval for part in parts])
-    parts, notes = merge_nested_blocks(parts, paired)
+    models = resolved(models, [part.individuals for part in parts])
     bound = _bind(models, parts, names)
 
     # An individual with no observation would only dilute the resampling.
+    notes: tuple[Note, ...] = ()
     kept = [k.observed[u[0]] > 0 for k, u in zip(bound.likelihoods, bound.indices, strict=True)]
     for name, part, keep in zip(names, parts, kept, strict=True):
         if not keep.any():
@@ -117,8 +121,13 @@ def run_test(
     seed: int,
 ) -> Comparison:
     """Fit freely, fit under the hypothesis, take twice the difference, calibrate."""
-    hypothesis = hypothesis_for(samples, equal)
-    ratio, searches = observe(samples, hypothesis, names, seed)
+    random = [one.random if isinstance(one, Hierarchical) else None for one in models]
+    spread = concerns_spread(samples, equal, random)
+    hypothesis = None if spread else hypothesis_for(samples, equal)  # a fault is found at once
+    samples, searches = fit_samples(samples, random, names, seed, insist=spread)
+    if hypothesis is None or samples.mixed:
+        hypothesis = hypothesis_for(samples, equal)
+    ratio, searches = observe(samples, hypothesis, searches, seed)
     df, chi2_pvalue = (x.item() for x in asymptotic(samples, hypothesis, ratio))
     if df == 0 and hypothesis.tied is None:
         raise InputError(
@@ -136,7 +145,7 @@ def run_test(
         "boundary": samples.on_boundary(ratio.restricted.theta)[0],
     }
     own = (Note(code, text) for code, text in CAUTIONS.items() if holds[code])
-    cautions = (*allocation.notes, *found.cautions, *own)
+    cautions = (*on_unlike_states(case.unlike, names), *allocation.notes, *found.cautions, *own)
     found = replace(found, cautions=cautions, repaired=found.repaired + int(ratio.repaired[0]))
     fits, restricted = [], []
     for j, (likelihood, theta, indices) in enumerate(samples.each(ratio.restricted.theta)):
@@ -154,7 +163,7 @@ def run_test(
         fits=tuple(fits),
         restricted=tuple(restricted),
         restricted_loglik=float(ratio.restricted.value[0]),
-        pairs=allocation.pairs,
+        case=case,
     )
 
 

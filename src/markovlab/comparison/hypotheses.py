@@ -14,7 +14,9 @@ from markovlab.core.errors import FitError, InputError, LimitError, listing
 from markovlab.core.interfaces import ClosedForm
 from markovlab.core.layout import DERIVED, Layout
 from markovlab.core.optimiser import Optimum
+from markovlab.core.thresholds import POPULATION
 from markovlab.inference.intervals import Uncertainty
+from markovlab.inference.mixed.population import Random
 
 # Names of parameters, or a function of each sample's `Parameters` that the hypothesis makes zero.
 Equal: TypeAlias = str | Sequence[str] | Callable[..., ArrayLike]
@@ -52,6 +54,20 @@ class Hypothesis(Protocol):
 
     def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
         """(batch,), at the restricted fit."""
+
+
+def concerns_spread(samples: Samples, equal: Equal, random: Sequence[Random]) -> bool:
+    """Whether `equal` is "spread". Refuses it for samples that have none."""
+    names = [equal] if isinstance(equal, str) else equal
+    if not isinstance(names, Sequence) or "spread" not in names:
+        return False
+    if len(names) > 1:
+        raise InputError("Test equal='spread' by itself: the others concern the typical individual.")
+    if None in random or not samples.shared or len(samples) < 2:
+        raise InputError("equal='spread' compares samples of one HMM whose `random` is not None.")
+    if min(indices.shape[1] for indices in samples.indices) < POPULATION:
+        raise InputError(f"equal='spread' needs at least {POPULATION} individuals in each sample.")
+    return True
 
 
 def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:

@@ -8,39 +8,60 @@ import numpy as np
 
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.samples import Samples
-from markovlab.comparison.statistic import Ratio, Starts, fit_restricted, match, repair
+from markovlab.comparison.statistic import Ratio, Starts, fit_restricted, match, repair, typical_information
+from markovlab.core import thresholds
 from markovlab.core.errors import FitError, located
-from markovlab.core.interfaces import Search
+from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
-from markovlab.core.thresholds import LONG_COMPARISON, SAME_OPTIMUM, TOLERANCE
+from markovlab.inference.mixed.population import Random, fit_population
 
 THREADED = 2_000  # rows in a sample
 
 
-def observe(
-    samples: Samples, hypothesis: Hypothesis, names: Sequence[str], seed: int
-) -> tuple[Ratio, list[Search]]:
-    """The statistic of one data set, and its free fits with their states matched.
+def fit_samples(
+    samples: Samples, random: Sequence[Random], names: Sequence[str], seed: int, insist: bool
+) -> tuple[Samples, list[Search]]:
+    """Each sample's free fit, and the samples with the likelihood of each one's population."""
 
-    Raises where a sample or the hypothesis cannot be fitted.
-    """
-
-    def search_sample(j: int) -> Search:
+    # Every sample gets the same streams, so that their order does not matter.
+    def fit(j: int, reference: np.ndarray | None = None) -> tuple[Likelihood, Search]:
+        likelihood, individuals = samples.likelihoods[j], samples.indices[j][0]
         with located(f"Sample {names[j]}"):
-            # Every sample gets the same stream, so that their order does not matter.
-            return samples.likelihoods[j].fitter.search(
-                samples.indices[j][0], stream(seed, "search")
+            pooled = likelihood.fitter.search(individuals, stream(seed, "search"))
+            rng = stream(seed, "population")
+            return fit_population(
+                likelihood, pooled, individuals, random[j], rng, reference, insist=insist
             )
 
     # Small fits are mostly Python, which threads would only slow down.
     size = 1 if samples.cost > THREADED * len(samples) else len(samples)
-    parts = map_batches(lambda js: [search_sample(j) for j in js], len(samples), size, "fits")
-    searches = [search for part in parts for search in part]
+    parts = map_batches(lambda js: [fit(j) for j in js], len(samples), size, "fits")
+    fits = [found for part in parts for found in part]
+
+    # A population's states cannot be renumbered afterwards, so it is fitted again in their pairing.
+    first: dict[int, np.ndarray] = {}
+    for j, (likelihood, search) in enumerate(fits):
+        inner = likelihood.conditional
+        beta = search.theta[None, : inner.layout.size]
+        reference = first.setdefault(id(inner), inner.layout.align(beta))
+        if inner is not likelihood and (inner.layout.align(beta, reference) != beta).any():
+            fits[j] = fit(j, reference)
+    likelihoods, searches = zip(*fits, strict=True)
+    return replace(samples, likelihoods=likelihoods), list(searches)
+
+
+def observe(
+    samples: Samples, hypothesis: Hypothesis, searches: Sequence[Search], seed: int
+) -> tuple[Ratio, list[Search]]:
+    """The statistic of one data set, and its free fits with their states matched.
+
+    Raises where the hypothesis cannot be fitted.
+    """
     free = [search.as_optimum() for search in searches]
     ratio = _restrict(samples, hypothesis, match(samples, free), seed)
-    if ratio.repaired[0] and hypothesis.label_dependent:
+    if ratio.repaired[0] and hypothesis.label_dependent and not samples.mixed:
         # A better free fit can pair its states differently.
         again = _restrict(samples, hypothesis, match(samples, ratio.free), seed)
         ratio = replace(again, repaired=ratio.repaired)
@@ -52,18 +73,22 @@ def observe(
     ratio.free = match(samples, ratio.free)
     if not hypothesis.label_dependent:
         ratio.restricted.theta = samples.match(ratio.restricted.theta)
-    for j, (search, fit) in enumerate(zip(searches, ratio.free, strict=True)):
+    matched = []
+    for search, fit in zip(searches, ratio.free, strict=True):
         loglik, converged = float(fit.value[0]), bool(fit.converged[0])
-        agreeing = 1 if loglik > search.loglik + SAME_OPTIMUM else search.agreeing
-        searches[j] = replace(
-            search, theta=fit.theta[0], loglik=loglik, converged=converged, agreeing=agreeing
-        )
-    return ratio, searches
+        higher = loglik > search.loglik + thresholds.SAME_OPTIMUM and not samples.mixed
+        found = replace(search, theta=fit.theta[0], loglik=loglik, converged=converged)
+        matched.append(replace(found, agreeing=1) if higher else found)
+    return ratio, matched
 
 
 def _restrict(samples: Samples, hypothesis: Hypothesis, free: list[Optimum], seed: int) -> Ratio:
     theta = np.hstack([fit.theta for fit in free])
-    points, pooled, short = theta[:0], None, samples.cost < LONG_COMPARISON
+    if samples.mixed:  # the individuals' modes belong to the free fits, so those are the start
+        information = typical_information(samples, theta)
+        starts = Starts(theta, information, theta[:0], 0, thresholds.MIXED_TOLERANCE)
+        return repair(samples, free, fit_restricted(samples, hypothesis, free, starts), starts)
+    points, pooled, short = theta[:0], None, samples.cost < thresholds.LONG_COMPARISON
     if short and not hypothesis.total:
         points = Starts.around(samples, theta, stream(seed, "restricted")).points
     if samples.shared and (hypothesis.total or short):
@@ -73,7 +98,7 @@ def _restrict(samples: Samples, hypothesis: Hypothesis, free: list[Optimum], see
             pooled.theta = np.tile(pooled.theta, len(samples))
             points = np.vstack([samples.interior(pooled.theta), points])
     points = points if len(points) else samples.interior(theta)
-    starts = Starts(theta, None, points, len(points), TOLERANCE)
+    starts = Starts(theta, None, points, len(points), thresholds.TOLERANCE)
     restricted = fit_restricted(samples, hypothesis, free, starts)
     if pooled is not None and hypothesis.total:
         restricted.improve(np.array([0]), pooled)

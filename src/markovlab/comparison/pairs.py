@@ -63,7 +63,7 @@ def compare_pairs(
     if len(samples) > MOST_SAMPLES:
         raise LimitError(f"The limit is {MOST_SAMPLES} samples in pairs, not {len(samples)}.")
     pairs, seed = list(combinations(samples, 2)), draw_seed(rng)
-    columns = ["statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"]
+    columns = ["statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration", "z"]
 
     def test(places: range) -> dict[str, object]:
         a, b = pairs[places.start]

@@ -23,7 +23,11 @@ from markovlab.core.thresholds import MOST_COLUMNS
 from markovlab.inference.influence import influence
 from markovlab.inference.intervals import Uncertainty, uncertainty
 from markovlab.inference.mixed.likelihood import MixedLikelihood
+from markovlab.inference.profile import link_units
 from markovlab.inference.replicates import Replicates, grouped, is_long_series
+
+# An sd is tested by its square, whose estimate by moments can be negative.
+VARIANCE = Link("variance", np.square, lambda x: np.sqrt(np.maximum(x, 0)))
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,15 @@ class Jackknife:
             return self.of_quantities(names)
         return self._of_restriction(hypothesis)
 
+    def common_quantities(self) -> list[str]:
+        """Those that every sample reports, and that some estimates."""
+        return [
+            name
+            for name in self.theories[0].quantities
+            if all(name in theory.places for theory in self.theories)
+            and not all(theory.fixed[theory.places[name]] for theory in self.theories)
+        ]
+
     def of_quantities(self, names: Sequence[str]) -> PseudoValues:
         """Those that every sample identifies, on the scale of their links where that is precise."""
         theories = self.theories
@@ -157,12 +170,15 @@ class Jackknife:
             fitted, score, information = likelihood.variance_scores(theta, individuals)
             steps = np.append(score / information, 0 * score[:1], axis=0)  # the last row pads
             where = np.where(units.indices < 0, -1, individuals.searchsorted(units.indices))
-            values.append((fitted + len(units) * steps[where].sum(axis=1))[:, places])
-            variances.append(1 / information[places])
-        families = self._families(names)
+            unit = link_units(likelihood.inner.layout, theta[likelihood.layout.typical]) ** 2
+            values.append((unit * (fitted + len(units) * steps[where].sum(axis=1)))[:, places])
+            variances.append((unit**2 / information)[places])
+        labels = {name: f"spread({name})" for name in names}
+        families = [[labels[name] for name in one] for one in self._families(names)]
         return PseudoValues(
-            list(names), np.vstack(values), np.array(variances), self.allocation, families=families
-        )
+            list(labels.values()), np.vstack(values), np.array(variances), self.allocation,
+            [VARIANCE] * len(names), families=families,
+        )  # fmt: skip
 
 
 def _scale(estimates: Sequence[Quantity]) -> Link:

@@ -1,26 +1,30 @@
 """The result of a comparison."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from markovlab.comparison.calibration.base import Calibrated
+from markovlab.comparison.calibration.base import Calibrated, Case
+from markovlab.comparison.calibration.max_t import adjusted_pvalues
+from markovlab.comparison.correspondence import UNLIKE, common_budgets
+from markovlab.comparison.differences import from_summaries, from_units
 from markovlab.core.display import Result
+from markovlab.core.errors import FitError
 from markovlab.core.interfaces import Law
-from markovlab.core.links import wrap
 from markovlab.core.notes import Note
-from markovlab.inference.intervals import uncertainty
+from markovlab.inference.intervals import require_level
 from markovlab.inference.result import FitResult
 
 FEW_SAMPLES = 6  # whose fits are described one by one
-MOST_CORRELATED = 500  # parameters: the correlation of two fits needs their whole information
+SHOWN = 0.05  # printing lists the differences with an adjusted p-value up to this
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Calibrated, Result):
-    """A likelihood-ratio test, with the fits behind it.
+    """A test between samples, with the fits behind it.
 
     Attributes
     ----------
@@ -28,13 +32,16 @@ class Comparison(Calibrated, Result):
         Twice the log of the likelihood ratio, and its degrees of freedom.
     pvalue, mc_error
         The p-value by `calibration`, and its standard error from resampling.
+    z
+        The statistic behind a p-value from "individuals" or "stretches": the largest Welch
+        deviate over the tested quantities. NaN where the p-value is the likelihood ratio's.
     chi2_pvalue
-        The p-value by the chi-square limit, whatever the calibration.
+        The likelihood ratio's p-value by the chi-square limit, whatever the calibration.
     calibration, method
-        "chi2", "bootstrap" or "individuals", and the same in words.
+        The name of the calibration, and the same in words.
     null, null_reference
         The resampled statistics, NaN where a fit failed, and the observed value that they are
-        compared with. For sign flips, these are score statistics.
+        compared with: `z` if there is one.
     fits
         The free fit of each sample, with its states matched to those of the first.
     restricted, restricted_loglik
@@ -57,7 +64,7 @@ class Comparison(Calibrated, Result):
     stored = (
         "statistic", "df", "pvalue", "chi2_pvalue", "calibration", "mc_error", "hypothesis",
         "method", "names", "notes", "repaired", "failed", "restricted_loglik", "differences",
-        "fits", "restricted", "null_reference", "null",
+        "fits", "restricted", "null_reference", "null", "z", "time_budget",
     )  # fmt: skip
 
     hypothesis: str
@@ -68,7 +75,7 @@ class Comparison(Calibrated, Result):
     fits: tuple[FitResult, ...]
     restricted: tuple[Law, ...]
     restricted_loglik: float
-    pairs: tuple[np.ndarray, ...] | None  # as in `Allocation`
+    case: Case
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
@@ -82,9 +89,10 @@ class Comparison(Calibrated, Result):
     def differences(self, level: float = 0.95) -> pd.DataFrame:
         """Each later sample less the first, for every quantity that both estimate.
 
-        Intervals combine the two samples' own (Zou and Donner's method), so they inherit their
-        skew near a boundary and their allowance for differences between individuals or blocks.
-        An animal or a block that is in both samples counts as a pair.
+        The intervals come from the units, strata and statistic of the default test: one excludes
+        zero just where its `pvalue` is under 1 - `level`. With blocks, `difference` is that within
+        them. Short single series have no such units, so their own limits are combined. For
+        equal="spread", the quantities are the sds between individuals.
 
         Parameters
         ----------
@@ -94,7 +102,9 @@ class Comparison(Calibrated, Result):
         Returns
         -------
         pandas.DataFrame
-            By quantity: `a`, `b`, `estimate_a`, `estimate_b`, `difference`, `se`, `lower`, `upper`.
+            By quantity: `a`, `b`, `estimate_a`, `estimate_b`, `difference`, `se`, `lower`, `upper`
+            and `pvalue`. The tested ones have an `adjusted_pvalue`, which allows for all of them.
+            Shares and dwell times are left out for a sample whose states do not correspond.
 
         Examples
         --------
@@ -103,54 +113,70 @@ class Comparison(Calibrated, Result):
         >>> test.differences().loc["mean[1]", ["difference", "lower", "upper"]].map(round).tolist()
         [3, 2, 4]
         """
-        first, tables = self.fits[0].summary(level), []
-        for j, fit in enumerate(self.fits[1:], start=1):
-            other, layout = fit.summary(level), fit.likelihood.layout
-            common = first.index.intersection(other.index, sort=False)
-            common = common[(first["note"][common] != "fixed") | (other["note"][common] != "fixed")]
-            a, b = first.loc[common], other.loc[common]
-            gap = b["estimate"] - a["estimate"]
-            angles = common.isin([layout.names[place] for place in layout.periodic])
-            gap[angles] = wrap(gap[angles])
-            r = self._correlations(j).reindex(common).fillna(0.0)
-            columns = {
-                "a": self.names[0],
-                "b": self.names[j],
-                "estimate_a": a["estimate"],
-                "estimate_b": b["estimate"],
-                "difference": gap,
-                "se": _combine(a["se"], b["se"], r),
-                "lower": gap - _combine(b["estimate"] - b["lower"], a["upper"] - a["estimate"], r),
-                "upper": gap + _combine(b["upper"] - b["estimate"], a["estimate"] - a["lower"], r),
-            }
-            tables.append(pd.DataFrame(columns))
-        return pd.concat(tables) if tables else pd.DataFrame()
+        require_level(level)
+        if len(self.fits) == 1:
+            return pd.DataFrame()
+        tables = self._differences(level)
+        for j, table in enumerate(tables):
+            table.insert(0, "a", self.names[0])
+            table.insert(1, "b", self.names[j + 1])
+        table = pd.concat(tables).rename_axis("parameter")
+        z, table["adjusted_pvalue"] = table.pop("z").to_numpy(), np.nan
+        if not np.isnan(self.z):
+            tested = table.index.isin(self.case.tested.names) & ~np.isnan(z)
+            adjusted = np.maximum(adjusted_pvalues(self, z[tested]), table["pvalue"][tested])
+            table.loc[tested, "adjusted_pvalue"] = adjusted
+        return table
 
-    def _correlations(self, j: int) -> pd.Series:
-        """Between the first sample's estimates and sample j's, through the units in both."""
-        size = self.fits[0].likelihood.layout.size
-        if self.pairs is None or len(self.pairs[0]) < 3 or size > MOST_CORRELATED:
-            return pd.Series(dtype=float)
-        influences, lengths = [], []
-        for fit, pair in ((self.fits[0], self.pairs[0]), (self.fits[j], self.pairs[j])):
-            theory = uncertainty(fit.likelihood, fit.theta, fit.individuals)
-            names = list(fit.likelihood.layout.quantities(fit.theta[None]))
-            labels = pair[fit.individuals.searchsorted(theory.units[:, 0])]
-            table = pd.DataFrame(theory.influence, labels, names)
-            # As in the intervals, the spread is never taken as less than the model's own.
-            lengths.append(np.maximum((table**2).sum() ** 0.5, theory.se))
-            influences.append(table[~table.index.duplicated(keep=False)])
-        return (influences[0] * influences[1]).sum() / (lengths[0] * lengths[1])
+    def _differences(self, level: float) -> list[pd.DataFrame]:
+        jackknife = self.case.jackknife
+        if self.case.hypothesis.spreads:
+            return from_units(self.case.tested, level)
+        if not (jackknife.small and (self.case.allocation.several or jackknife.long_series)):
+            tables = from_summaries(self.fits, level)
+        else:
+            names = jackknife.common_quantities()
+            tables = from_units(jackknife.of_quantities(names), level)
+            if any(len(table) < len(names) for table in tables):  # on a boundary in both, or flat
+                pairs = zip(tables, from_summaries(self.fits, level), strict=True)
+                tables = [pd.concat([x, y.drop(x.index, errors="ignore")]) for x, y in pairs]
+                tables = [x.loc[[name for name in names if name in x.index]] for x in tables]
+        for j in self.case.unlike:
+            quantities = self.fits[j].likelihood.layout.quantities(self.fits[j].theta[None])
+            derived = [name for name, quantity in quantities.items() if quantity.derived]
+            tables[j - 1] = tables[j - 1].drop(derived, errors="ignore")
+        return tables
+
+    def time_budget(self) -> pd.DataFrame:
+        """Each individual's share of time in one set of states, fitted to all the samples pooled.
+
+        Each sample's own states can mean something else, but these shares are always comparable.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of a fit's `time_budget`, after `sample`.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> slow, fast = [0, 1, 0, 2, 1, 0, 21, 19] * 5, [1, 0, 19, 22, 18, 21, 20, 20] * 5
+        >>> test = ml.compare(ml.HMM(2, ml.Poisson()), slow, fast, calibration="chi2")
+        >>> test.time_budget().query("state == 2")["share"].round(2).tolist()
+        [0.25, 0.75]
+        """
+        return self._budgets.copy()
+
+    @cached_property
+    def _budgets(self) -> pd.DataFrame:
+        return common_budgets(self.case.samples, self.fits, self.names)
 
     def describe(self) -> list[str | pd.DataFrame]:
         error = f" (Monte Carlo error {self.mc_error:.2g})" if self.mc_error else ""
-        headline = (
-            f"Test of {self.hypothesis}: {_p(self.pvalue)}{error}, from {self.method}. "
-            f"The likelihood-ratio statistic is {self.statistic:.3f} on {self.df} df"
-        )
-        limit = (
-            "" if self.calibration == "chi2" else f"; chi-square would give {_p(self.chi2_pvalue)}"
-        )
+        ratio = f"likelihood-ratio statistic is {self.statistic:.3f} on {self.df} df"
+        limit = f"; chi-square would give {_p(self.chi2_pvalue)}" * (self.calibration != "chi2")
+        basis = f"The {ratio}{limit}." if np.isnan(self.z) else f"The largest z is {self.z:.2f}."
+        headline = f"Test of {self.hypothesis}: {_p(self.pvalue)}{error}, from {self.method}."
         table = pd.DataFrame(
             {
                 "individuals": [len(fit.individuals) for fit in self.fits],
@@ -159,14 +185,32 @@ class Comparison(Calibrated, Result):
             },
             index=pd.Index(self.names, name="sample"),
         )
-        return [f"{headline}{limit}.", table, *self.notes]
+        first = [note for note in self.notes if note.code == UNLIKE]
+        parts: list[str | pd.DataFrame] = [*first, f"{headline} {basis}", *self._findings(), table]
+        if not np.isnan(self.z):
+            parts.append(f"The {ratio}, which this p-value does not use.")
+        return [*parts, *(note for note in self.notes if note.code != UNLIKE)]
+
+    def _findings(self) -> list[str | pd.DataFrame]:
+        """What differs, and the shares of time on common states."""
+        if not 1 < len(self.fits) <= FEW_SAMPLES:
+            return []
+        parts: list[str | pd.DataFrame] = []
+        if self.pvalue <= SHOWN and not np.isnan(self.z) and self.case.jackknife.small:
+            found = self.differences().query(f"adjusted_pvalue <= {SHOWN}")
+            said = [
+                f"{name} is {'higher' if row.difference > 0 else 'lower'} in sample {row.b} "
+                f"({row.estimate_b:.3g} against {row.estimate_a:.3g}, {_p(row.adjusted_pvalue)})"
+                for name, row in found.sort_values("pvalue").head(8).iterrows()
+            ]
+            if said:
+                parts.append(f"Against sample {self.names[0]}, with adjusted p: {'; '.join(said)}.")
+        if self.case.samples.shared and self.fits[0].likelihood.layout.states > 1:
+            with suppress(FitError):
+                shares = self._budgets.pivot_table("share", "sample", "state", sort=False)
+                parts += ["Mean shares of time, on one common set of states:", shares]
+        return parts
 
 
 def _p(value: float) -> str:
     return "p < 1e-300" if value < 1e-300 else f"p = {value:.3g}"
-
-
-def _combine(x: pd.Series, y: pd.Series, r: pd.Series) -> pd.Series:
-    """The margin of a difference, from its terms' margins and their correlation."""
-    cross = (2 * r * x * y).where(np.isfinite(x + y), 0.0)
-    return (x**2 + y**2 - cross).clip(lower=0) ** 0.5

@@ -13,7 +13,7 @@ from markovlab.core.errors import InputError
 from markovlab.core.interfaces import Likelihood
 from markovlab.core.optimiser import Optimum, maximise
 from markovlab.inference.mixed.likelihood import maximise_in_laps
-from markovlab.inference.result import Model
+from markovlab.inference.result import Hierarchical, Model
 
 BATCH_ROWS = 2**18
 
@@ -30,6 +30,12 @@ def models_for(model: Model | Sequence[Model], count: int) -> list[Model]:
     if len(models) != count:
         raise InputError(f"There are {len(models)} models for {count} samples.")
     return models
+
+
+def resolved(models: Sequence[Model], individuals: Sequence[int]) -> list[Model]:
+    """The models with their settings of "auto" decided, alike for all the samples."""
+    most = max(individuals)
+    return [one.resolved(most) if isinstance(one, Hierarchical) else one for one in models]
 
 
 @dataclass(frozen=True, eq=False)

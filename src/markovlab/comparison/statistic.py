@@ -45,7 +45,7 @@ class Starts:
             pairs = zip(fitters, samples.indices, strict=True)
             points = np.hstack([fitter.starts(u[0], count or 1, rng) for fitter, u in pairs])
         closed = all(isinstance(likelihood, ClosedForm) for likelihood in samples.likelihoods)
-        information = None if closed else _typical_information(samples, centre)
+        information = None if closed else typical_information(samples, centre)
         first = usual if first is None else min(first, usual)
         starts = cls(centre, information, points[:count], first)
         return replace(starts, tolerance=thresholds.MIXED_TOLERANCE) if samples.mixed else starts
@@ -54,7 +54,7 @@ class Starts:
         return self.centre.repeat(batch // len(self.centre), axis=0)
 
 
-def _typical_information(samples: Samples, centre: np.ndarray) -> np.ndarray:
+def typical_information(samples: Samples, centre: np.ndarray) -> np.ndarray:
     """The mean over a few members. As a first Hessian it makes the way from the centre short."""
     some = samples.take(np.arange(min(samples.batch, 16)))
     theta = np.broadcast_to(centre[:16], (some.batch, centre.shape[1]))

@@ -23,6 +23,14 @@ def linked_quantities(layout: Layout, theta: np.ndarray) -> np.ndarray:
     return np.stack([q.link.forward(q.values) for q in layout.quantities(theta).values()], axis=1)
 
 
+def link_units(layout: Layout, theta: np.ndarray) -> np.ndarray:
+    """(d,): one working unit of each coefficient on its link's scale, where the data scale it."""
+    slopes = jacobian(lambda points: linked_quantities(layout, points), theta[None])[0]
+    places = {name: q for q, name in enumerate(layout.quantities(theta[None]))}
+    each = enumerate(layout.coefficients)
+    return np.array([1.0 if one.link.bounded else slopes[places[one.name], k] for k, one in each])
+
+
 def profile_limits(
     likelihood: Likelihood,
     theta: np.ndarray,

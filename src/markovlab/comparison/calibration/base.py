@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from markovlab.comparison.allocation import Allocation
+from markovlab.comparison.correspondence import unpaired_states
 from markovlab.comparison.hypotheses import Hypothesis
-from markovlab.comparison.pseudovalues import Jackknife
+from markovlab.comparison.pseudovalues import Jackknife, PseudoValues
 from markovlab.comparison.samples import Samples
 from markovlab.comparison.statistic import Ratio
 from markovlab.core.errors import FitError
@@ -30,6 +31,14 @@ class Case:
     @cached_property
     def jackknife(self) -> Jackknife:
         return Jackknife(self.samples, self.ratio.theta, self.allocation)
+
+    @cached_property
+    def tested(self) -> PseudoValues:
+        return self.jackknife.tested(self.hypothesis)
+
+    @cached_property
+    def unlike(self) -> dict[int, list[tuple[int, int]]]:
+        return unpaired_states(self.samples, self.ratio.theta)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,7 +24,7 @@ AT_ONCE = 2**16  # numbers in a batch of resamples, which then stays in the cach
 
 
 def max_t(case: Case, draws: int, seed: int) -> Calibrated:
-    tested = case.jackknife.tested(case.hypothesis)
+    tested = case.tested
     kind, allocation = case.jackknife.units[0].kind, tested.allocation
     calibration = "stretches" if kind == "stretches" else "individuals"
     if not tested.names:

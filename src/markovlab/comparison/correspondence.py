@@ -1,0 +1,61 @@
+"""Do the samples' hidden states mean the same? And shares of time that compare either way."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from markovlab.comparison.samples import Samples
+from markovlab.core.errors import InputError
+from markovlab.core.notes import Note
+from markovlab.core.random import generator
+from markovlab.core.thresholds import COINCIDING
+from markovlab.inference.result import FitResult
+
+UNLIKE = "unlike_states"
+
+
+def unpaired_states(samples: Samples, theta: np.ndarray) -> dict[int, list[tuple[int, int]]]:
+    """By sample: each state that is nearer to another of the first sample's than to its partner."""
+    layout = samples.likelihoods[0].conditional.layout
+    if not samples.shared or layout.states < 2:
+        return {}
+    first, *others = (own[0, : layout.size] for own in samples.split(theta))
+    found = {}
+    for j, own in enumerate(others, start=1):
+        distances = layout.distances(own, first)
+        astray = np.flatnonzero(distances.min(axis=0) + COINCIDING < np.diag(distances))
+        found[j] = [(int(state), int(distances[:, state].argmin())) for state in astray]
+    return {j: states for j, states in found.items() if states}
+
+
+def on_unlike_states(
+    unlike: Mapping[int, list[tuple[int, int]]], names: Sequence[str]
+) -> Iterator[Note]:
+    for j, states in list(unlike.items())[:3]:
+        state, nearer = states[0]
+        yield Note(
+            UNLIKE,
+            f"The states do not correspond: state {state + 1} of sample {names[j]} is more like "
+            f"state {nearer + 1} of sample {names[0]} than like its state {state + 1}. So their "
+            "transitions, shares of time and dwell times are not comparable. Compare the "
+            "emissions, and the time budgets on common states.",
+        )
+
+
+def common_budgets(
+    samples: Samples, fits: Sequence[FitResult], names: Sequence[str]
+) -> pd.DataFrame:
+    """The time budgets of all the samples under one pooled fit to them all."""
+    if not samples.shared:
+        raise InputError("Samples with different models have no common set of states.")
+    likelihood = samples.likelihoods[0].conditional
+    if likelihood.layout.states and len(fits) > 1:
+        search = likelihood.fitter.search(np.sort(samples.pooled()[0]), generator(0))
+        theta = likelihood.layout.align(search.theta[None])[0]
+        common = replace(search, theta=theta)
+        fits = [replace(fit, likelihood=likelihood, search=common) for fit in fits]
+    tables = {name: fit.time_budget() for name, fit in zip(names, fits, strict=True)}
+    return pd.concat(tables, names=["sample"]).reset_index("sample").reset_index(drop=True)
