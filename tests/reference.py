@@ -46,10 +46,14 @@ def _by_row(transitions, rows):
     return np.broadcast_to(transitions, (rows, *transitions.shape[-2:]))
 
 
-def loglik(transitions, density):
+def _first(matrices, initial):
+    return stationary(matrices[0]).clip(0) if initial is None else np.asarray(initial, dtype=float)
+
+
+def loglik(transitions, density, initial=None):
     """The forward recursion. `transitions` is one matrix, or the matrix into each row."""
     matrices = _by_row(transitions, len(density))
-    law, total = stationary(matrices[0]), 0.0
+    law, total = _first(matrices, initial), 0.0
     for t, row in enumerate(density):
         joint = (law @ matrices[t] if t else law) * np.exp(row - row.max())
         total += np.log(joint.sum()) + row.max()
@@ -57,13 +61,13 @@ def loglik(transitions, density):
     return total
 
 
-def enumerate_paths(transitions, density):
+def enumerate_paths(transitions, density, initial=None):
     """The log-likelihood, posteriors and best path, from every path in turn."""
     rows, states = density.shape
     matrices = _by_row(transitions, rows)
     paths = np.array(list(product(range(states), repeat=rows)))
     with np.errstate(divide="ignore"):
-        joint = np.log(stationary(matrices[0]).clip(0))[paths[:, 0]]
+        joint = np.log(_first(matrices, initial))[paths[:, 0]]
         joint += density[np.arange(rows), paths].sum(axis=1)
         joint += np.log(matrices)[np.arange(1, rows), paths[:, :-1], paths[:, 1:]].sum(axis=1)
     weights = special.softmax(joint)

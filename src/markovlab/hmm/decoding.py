@@ -54,9 +54,9 @@ class Decoder:
         slots = slice(self.data.rows) if unbroken else engine.row_slots()
         return self._pass(True).posterior[:, slots].T
 
-    def path(self) -> np.ndarray:
-        """(rows,): the most probable states, from 0."""
-        density, *chain = self._logs()
+    def path(self, bounds: np.ndarray | None = None) -> np.ndarray:
+        """(rows,): the most probable states, from 0. Other `bounds` cut the series further."""
+        density, *chain = self._logs(bounds)
         if self.in_logs:
             self._possible(log_predicted(density, *chain) + density)
         return viterbi(density, *chain)
@@ -66,14 +66,22 @@ class Decoder:
         return self._table({"state": self.path() + 1} | columns)
 
     def time_budget(self) -> pd.DataFrame:
-        """Shares are means of the state probabilities; bouts are runs in the Viterbi path."""
-        data, path, posterior = self.data, self.path(), self.posterior()
+        """Shares are means of the state probabilities; bouts are runs in the Viterbi path.
+
+        The rows after a series' last observation are padding, and do not count.
+        """
+        data, starts = self.data, self.data.bounds[:-1]
+        after = np.where(self.observations.seen, np.arange(1, data.rows + 1), 0)
+        ends = np.maximum(np.maximum.reduceat(after, starts), starts)
+        counted = np.arange(data.rows) < ends.repeat(np.diff(data.bounds))
+        path = np.where(counted, self.path(np.union1d(data.bounds, ends)), -1)
+        posterior, lengths = self.posterior(), data.totals(counted)
         begins = np.append(True, path[1:] != path[:-1])
-        begins[data.bounds[:-1]] = True
+        begins[starts] = True
         tables = []
         for j in range(self.states):
             rows, bouts = data.totals(path == j), data.totals(begins & (path == j))
-            share = data.totals(posterior[:, j]) / np.diff(data.first_row)
+            share = data.totals(posterior[:, j] * counted) / np.where(lengths > 0, lengths, np.nan)
             dwell = rows / np.where(bouts > 0, bouts, np.nan)
             columns = {"state": j + 1, "share": share, "bouts": bouts, "dwell": dwell}
             tables.append(pd.DataFrame({"id": self._ids()} | columns))
@@ -134,16 +142,19 @@ class Decoder:
         engine = self.observations.engine
         plan = engine.plan(np.arange(self.data.individuals).reshape(self.batch, -1))
         densities = self.observations.densities(self.values, plan)
-        return engine.run(plan, densities, self.chain.moves, gradient=smooth, smooth=smooth)
+        return engine.run(plan, densities, self.chain.moves, self.chain.initial, smooth, smooth)
 
-    def _logs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _logs(
+        self, bounds: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """The arguments of the recursions in `paths`."""
-        matrices, into = self.chain.along(self._member(), self.observations.engine.covariates)
-        first = self.chain.first_laws(matrices, into[self.data.bounds[:-1]])
+        member, bounds = self._member(), self.data.bounds if bounds is None else bounds
+        matrices, into = self.chain.along(member, self.observations.engine.covariates)
+        first = self.chain.first_laws(member[bounds[:-1]], matrices[into[bounds[:-1]]])
         density = self.observations.by_row(self._by_row(), self.in_logs or self.batch > 1)
         with np.errstate(divide="ignore"):
             moves = np.log(matrices)[into if self.batch > 1 else slice(None)]
-            return density, moves, np.log(first), self.data.bounds
+            return density, moves, np.log(first), bounds
 
     def _possible(self, joint: np.ndarray) -> np.ndarray:
         impossible = joint.max(axis=1) == -np.inf

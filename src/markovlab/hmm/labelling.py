@@ -19,16 +19,22 @@ def ranking(emissions: Emissions) -> tuple[int, str] | None:
 
 
 def state_order(
-    emissions: Emissions, theta: np.ndarray, reference: np.ndarray | None
+    emissions: Emissions, marks: np.ndarray, theta: np.ndarray, reference: np.ndarray | None
 ) -> np.ndarray:
-    """(batch, states): the state of each member that should come first, second and so on."""
+    """(batch, states): the state of each member that should come first, second and so on.
+
+    Only states with equal `marks` (states,) change places.
+    """
     if (ranked := ranking(emissions)) is None:
         return np.tile(np.arange(emissions.states), (len(theta), 1))
     with np.errstate(all="ignore"):  # a failed member can hold anything
         if reference is None:
             stream, name = ranked
-            return emissions.values(theta)[stream][name].argsort(axis=0, kind="stable").T
-        return _cheapest(distances(emissions, theta, np.broadcast_to(reference, theta.shape)))
+            key = emissions.values(theta)[stream][name].T
+            order = np.lexsort((key, np.broadcast_to(marks, key.shape)))
+            return order[:, marks.argsort(kind="stable").argsort()]
+        cost = distances(emissions, theta, np.broadcast_to(reference, theta.shape))
+        return _cheapest(cost, marks[:, None] == marks)
 
 
 def coinciding(emissions: Emissions, theta: np.ndarray) -> np.ndarray:
@@ -65,12 +71,12 @@ def _coordinates(emissions: Emissions, theta: np.ndarray) -> tuple[np.ndarray, n
     return table, information
 
 
-def _cheapest(cost: np.ndarray) -> np.ndarray:
-    """(batch, states): the pairing with the least total cost, from (states, states, batch)."""
+def _cheapest(cost: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+    """(batch, states): the cheapest `allowed` pairing, from costs (states, states, batch)."""
     if len(cost) == 2:
-        swap = cost[0, 1] + cost[1, 0] < cost[0, 0] + cost[1, 1]
+        swap = allowed[0, 1] & (cost[0, 1] + cost[1, 0] < cost[0, 0] + cost[1, 1])
         return np.column_stack([swap, ~swap]).astype(np.intp)
     from scipy.optimize import linear_sum_assignment
 
-    finite = np.nan_to_num(cost, posinf=1e300).transpose(2, 0, 1)
-    return np.array([linear_sum_assignment(matrix)[1] for matrix in finite]).reshape(-1, len(cost))
+    cost = np.where(allowed, np.nan_to_num(cost, posinf=1e300).transpose(2, 0, 1), np.inf)
+    return np.array([linear_sum_assignment(matrix)[1] for matrix in cost]).reshape(-1, len(allowed))

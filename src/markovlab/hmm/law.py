@@ -1,6 +1,7 @@
 """An HMM at given parameter values: what it simulates, and what it says of data."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -40,7 +41,7 @@ class HMMLaw(Result):
     ----------
     model
         The `HMM`.
-    transitions, stationary, dwell_times, emissions, effects
+    transitions, initial, stationary, dwell_times, emissions, effects
         The parameters, and what follows from them.
 
     Examples
@@ -54,7 +55,7 @@ class HMMLaw(Result):
     """
 
     kind = "hmm"
-    stored = ("transitions", "stationary", "emissions", "dwell_times", "effects")
+    stored = ("transitions", "stationary", "emissions", "dwell_times", "effects", "initial")
 
     model: HMMSpec
     streams: tuple[Stream, ...]
@@ -67,6 +68,11 @@ class HMMLaw(Result):
     def transitions(self) -> np.ndarray:
         """Row i holds the probabilities of moving from state i; with covariates, at their mean."""
         return self.chain.matrices[..., 0]
+
+    @property
+    def initial(self) -> np.ndarray:
+        """The law of the first state of a series: the stationary one, unless it has its own."""
+        return self.stationary if self.chain.initial is None else self.chain.initial[:, 0]
 
     @property
     def stationary(self) -> np.ndarray:
@@ -152,7 +158,10 @@ class HMMLaw(Result):
         return self.given(data).state_table()
 
     def time_budget(self, data: DataLike) -> pd.DataFrame:
-        """By individual and state: the `share` of time, the `bouts` and their mean `dwell`."""
+        """By individual and state: the `share` of time, the `bouts` and their mean `dwell`.
+
+        Missing rows at the end of a series are padding, and do not count.
+        """
         return self.given(data).time_budget()
 
     def residuals(self, data: DataLike, rng: Seed = 0) -> pd.DataFrame:
@@ -160,7 +169,12 @@ class HMMLaw(Result):
         return self.given(data).residuals(generator(rng))
 
     def describe(self) -> list[str | pd.DataFrame]:
-        table = self.emissions.assign(stationary=self.stationary, dwell=self.dwell_times)
+        table = self.emissions
+        if self.chain.initial is not None:
+            table["initial"] = self.initial.round(7)
+        with suppress(InputError):  # a reducible chain has several
+            table["stationary"] = self.stationary
+        table["dwell"] = self.dwell_times
         # An estimate on the boundary stops a little short of it.
         shares = [
             s.prefix + p.name for s in self.streams for p in s.family.reported() if p.link.high == 1

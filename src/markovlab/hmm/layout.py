@@ -1,4 +1,4 @@
-"""What an HMM's working parameters mean: those of the transitions, then those of the emissions."""
+"""What an HMM's working parameters mean: the transitions', the emissions' and the initial law's."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,12 +14,16 @@ from markovlab.hmm.emissions.stream import Stream
 from markovlab.hmm.emissions.table import Emissions, by_name
 from markovlab.hmm.labelling import state_order
 from markovlab.hmm.spec import HMMSpec
-from markovlab.hmm.transitions.constant import Transitions, long_run_quantities
+from markovlab.hmm.transitions.constant import HiddenChain, Transitions, long_run_quantities
 from markovlab.hmm.transitions.formula import FormulaTransitions
+from markovlab.hmm.transitions.initial import Initial
 
 
 class HMMLayout(Layout):
-    """Of the data it knows only what `streams` and `design` hold: levels, centres and scales."""
+    """Of the data it knows only what `streams` and `design` hold: levels, centres and scales.
+
+    An initial law that is still "auto" is stationary here: see `HMMSpec.resolved`.
+    """
 
     def __init__(
         self, spec: HMMSpec, streams: Sequence[Stream], design: ModelMatrix | None
@@ -28,10 +32,15 @@ class HMMLayout(Layout):
         self.states = states = spec.states
         self.transitions = FormulaTransitions(states, design) if design else Transitions(states)
         self.emissions = Emissions(states, streams, self.transitions.size)
+        self.initial = Initial(states, spec.initial, self.emissions.span.stop)
 
     @cached_property
     def coefficients(self) -> tuple[Coefficient, ...]:
-        return (*self.transitions.coefficients, *self.emissions.coefficients)
+        parts = self.transitions, self.emissions, self.initial
+        return tuple(coefficient for part in parts for coefficient in part.coefficients)
+
+    def chain(self, theta: np.ndarray) -> HiddenChain:
+        return self.transitions.chain(theta).starting(self.initial.laws(theta))
 
     def pack(self, law: Any) -> np.ndarray:
         if not hasattr(law, "model"):
@@ -40,11 +49,13 @@ class HMMLayout(Layout):
             raise InputError(f"A law of {law.model!r} cannot be a start for {self.spec!r}.")
         moves = self.transitions.pullback(self.transitions.pack(law.chain))
         values = [s.completed(self.states, law.values_of(s)) for s in self.emissions.streams]
-        return np.hstack([moves, self.emissions.pack(values)])[0]
+        initial = self.initial.pack(law.initial[:, None])
+        return np.hstack([moves, self.emissions.pack(values), initial])[0]
 
     def unpack(self, theta: np.ndarray) -> dict[str, np.ndarray]:
-        chain = self.transitions.chain(theta)
+        chain = self.chain(theta)
         return {
+            "initial": chain.stationary if chain.initial is None else chain.initial,
             "transitions": chain.matrices,
             "stationary": chain.stationary,
             "dwell_times": chain.dwell_times,
@@ -53,12 +64,19 @@ class HMMLayout(Layout):
         }
 
     def quantities(self, theta: np.ndarray) -> dict[str, Quantity]:
+        """The initial law is a nuisance, and is not among them."""
         chain = self.transitions.chain(theta)
         found = self.transitions.quantities(chain) | self.emissions.quantities(theta)
         return found | long_run_quantities(chain) if self.states > 1 else found
 
+    def select(self, name: str) -> np.ndarray:
+        return self.selections()[name] if name == "all" else super().select(name)
+
     def selections(self) -> dict[str, np.ndarray]:
-        """Each parameter over all states, each block, each stream, and a formula's effects."""
+        """Each parameter over all states, each block, each stream, and a formula's effects.
+
+        The initial law is a nuisance: no selection holds it but its own, not even "all".
+        """
 
         def mask(labels: list[Any], *wanted: object) -> np.ndarray:
             return np.array([label in wanted for label in labels], dtype=bool)
@@ -67,8 +85,10 @@ class HMMLayout(Layout):
         prefixes = {stream.column: stream.prefix for stream in streams}
         parameters = [prefixes.get(one.stream, "") + one.parameter for one in every]
         blocks, columns = [one.block for one in every], [one.stream for one in every]
-        found = super().selections() | {name: mask(parameters, name) for name in parameters}
-        found |= {block: mask(blocks, block) for block in ("transitions", "emissions")}
+        found = {"all": ~mask(blocks, "initial")} | {
+            name: mask(parameters, name) for name in parameters
+        }
+        found |= {block: mask(blocks, block) for block in ("transitions", "emissions", "initial")}
         found |= {stream.column: mask(columns, stream.column) for stream in streams}
         for name, places in self.transitions.selections(self.spec.covariates).items():
             found[name] = mask([one.term for one in every], *(terms[k] for k in places))
@@ -80,8 +100,9 @@ class HMMLayout(Layout):
         return theta.clip(*far)
 
     def curvature(self, theta: np.ndarray) -> np.ndarray:
-        """(batch, d): the rough information in one observation."""
-        return np.hstack([self.transitions.curvature(theta), self.emissions.curvature(theta)])
+        """(batch, d): the rough information in one observation; for the initial law, one series."""
+        parts = self.transitions, self.emissions, self.initial
+        return np.hstack([part.curvature(theta) for part in parts])
 
     def scale(self, theta: np.ndarray) -> np.ndarray:
         """One for logs and log-odds; for a mean, the sd of its state."""
@@ -97,14 +118,24 @@ class HMMLayout(Layout):
 
     def align(self, theta: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
         """Members whose states are already in order keep every bit."""
-        order, aligned = state_order(self.emissions, theta, reference), theta.copy()
+        order, theta = (
+            state_order(self.emissions, self.initial.marks, theta, reference),
+            theta.copy(),
+        )
         changed = np.flatnonzero((order != np.arange(self.states)).any(axis=1))
         if len(changed):
-            theta, order = theta[changed], order[changed]
-            aligned[changed, : self.transitions.size] = self.transitions.relabel(theta, order)
-            for places in self.emissions.per_state:
-                aligned[changed[:, None], places] = np.take_along_axis(theta, places[order], axis=1)
-        return aligned
+            theta[changed] = self.relabel(theta[changed], order[changed])
+        return theta
+
+    def relabel(self, theta: np.ndarray, order: np.ndarray) -> np.ndarray:
+        """Theta with the state `order[b, i]` of member b now called i. Fixed values stay put."""
+        result = theta.copy()
+        result[:, : self.transitions.size] = self.transitions.relabel(theta, order)
+        for places in self.emissions.per_state:
+            result[:, places] = np.take_along_axis(theta, places[order], axis=1)
+        if self.initial.size:
+            result[:, self.initial.span] = self.initial.relabel(theta, order)
+        return result
 
     def identifying(self) -> np.ndarray:
         return np.isin(range(self.size), self.emissions.per_state)

@@ -53,14 +53,19 @@ class HMMLikelihood(Likelihood):
         if observations.general and plan.slots > MOST_ROWS and batch > 1:
             halves = [self.evaluate(theta[k], indices[k]) for k in np.array_split(range(batch), 2)]
             return np.concatenate([v for v, _ in halves]), np.concatenate([g for _, g in halves])
-        chain, values = transitions.chain(theta), emissions.values(theta)
+        chain, values = self.layout.chain(theta), emissions.values(theta)
         densities = observations.densities(values, plan)
-        found = observations.engine.run(plan, densities, chain.moves, smooth=observations.general)
+        found = observations.engine.run(
+            plan, densities, chain.moves, chain.initial, smooth=observations.general
+        )
         pairs = zip(observations.emissions, values, strict=True)
         scores = [emission.pullback(own, plan, found) for emission, own in pairs]
         gradient = np.empty(theta.shape)
         gradient[:, : transitions.size] = transitions.pullback(found.by_odds)
         gradient[:, emissions.span] = emissions.pullback(scores, batch)
+        if chain.initial is not None:
+            initial = self.layout.initial
+            gradient[:, initial.span] = initial.pullback(chain.initial, found.begun)
         base = 0.0 if self._base is None else self._base[indices].sum(axis=1)
         return found.loglik + base, gradient
 
@@ -68,9 +73,7 @@ class HMMLikelihood(Likelihood):
         """The states and residuals of some individuals, at one row of theta or at one for each."""
         data, layout = self.data.take(individuals), self.layout
         observations = (self if data is self.data else self.with_data(data)).observations
-        return Decoder(
-            observations, layout.transitions.chain(theta), layout.emissions.values(theta)
-        )
+        return Decoder(observations, layout.chain(theta), layout.emissions.values(theta))
 
     def simulate(
         self, theta: np.ndarray, individuals: np.ndarray, rng: np.random.Generator
@@ -82,7 +85,7 @@ class HMMLikelihood(Likelihood):
         member = np.arange(len(theta)).repeat(np.diff(blank.first_row))
         gaps = not all(emission.present.all() for emission in known.emissions)
         rows = known.rows_of(individuals) if gaps or known.design else member[:0]
-        chain, values = layout.transitions.chain(theta), layout.emissions.values(theta)
+        chain, values = layout.chain(theta), layout.emissions.values(theta)
         covariates = known.engine.covariates[:, rows]
         drawn = simulate_streams(
             chain, known.streams, values, member, covariates, blank.bounds, rng

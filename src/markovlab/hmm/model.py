@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,12 +20,13 @@ from markovlab.hmm.result import HMMFit
 from markovlab.hmm.spec import HMMSpec
 from markovlab.hmm.transitions.constant import HiddenChain
 from markovlab.hmm.transitions.formula import with_effects
+from markovlab.hmm.transitions.initial import require_law
 
 MOST_STARTS = 100_000
 
 
 class HMM(HMMSpec):
-    """A hidden Markov model whose first state follows the stationary law.
+    """A hidden Markov model.
 
     Parameters
     ----------
@@ -36,6 +38,9 @@ class HMM(HMMSpec):
     transitions : str, optional
         A formula such as "~ dist_water" for the log-odds of each move against staying. The
         covariates of a row govern the move into that row.
+    initial : {"auto", "stationary", "free"} or probabilities
+        The law of the first state of every series. "free" estimates it, and "auto" does so for
+        three individuals or more. Probabilities fix it, and the states keep those numbers.
 
     Examples
     --------
@@ -84,8 +89,9 @@ class HMM(HMMSpec):
         >>> ml.HMM(2, ml.Poisson()).fit(counts).emissions["rate"].round(1).tolist()
         [1.0, 20.0]
         """
-        likelihood = self.bind(self.read(data))
-        everyone, layout = np.arange(likelihood.data.individuals), likelihood.layout
+        rows = self.read(data)
+        likelihood = self.resolved(rows.individuals).bind(rows)
+        everyone, layout = np.arange(rows.individuals), likelihood.layout
         if starts is not None and require_count("number of starts", starts) > MOST_STARTS:
             raise LimitError(f"The limit is {MOST_STARTS:,} starts, not {starts:,}.")
         if start is None:
@@ -102,6 +108,7 @@ class HMM(HMMSpec):
         self,
         transitions: ArrayLike = ((1.0,),),
         *,
+        initial: ArrayLike | None = None,
         effects: Mapping[str, ArrayLike] | None = None,
         covariates: Table | None = None,
         **values: ArrayLike | Mapping[str, ArrayLike],
@@ -112,6 +119,9 @@ class HMM(HMMSpec):
         ----------
         transitions
             The transition matrix; with a formula, at the mean of the covariates.
+        initial
+            The probabilities of the first state. By default those that the model fixes, or else
+            the stationary ones.
         effects
             For each term of the formula, the matrix of its slopes on the log-odds.
         covariates
@@ -131,6 +141,9 @@ class HMM(HMMSpec):
         array([0.75, 0.25])
         """
         chain = HiddenChain.at(self.states, transitions)
+        model, first = self._initial_law(initial)
+        if first is None:
+            chain.require_recurrent()
         flat: dict[str, ArrayLike] = {}
         for name, value in values.items():
             prefix = f"{name}." * (len(self.streams) > 1)
@@ -144,13 +157,26 @@ class HMM(HMMSpec):
         if self.transitions is None:
             if effects or covariates is not None:
                 raise InputError("The model has no transition formula, so it takes no effects.")
-            return HMMLaw(self, streams, checked, chain)
+            return HMMLaw(model, streams, checked, chain.starting(first))
         if covariates is None:
             raise InputError("A model with a transition formula needs a table of `covariates`.")
         table = covariates_of(self, covariates)
         design = ModelMatrix.learn(self.transitions, table)
         chain = with_effects(chain, design, effects or {})
-        return HMMLaw(self, streams, checked, chain, design, table)
+        return HMMLaw(model, streams, checked, chain.starting(first), design, table)
+
+    def _initial_law(self, given: ArrayLike | None) -> tuple[Self, np.ndarray | None]:
+        """The model that a law with this start belongs to, and the start as (states, 1)."""
+        law = None if given is None else require_law(self.states, given)
+        if not isinstance(self.initial, str):
+            if law is not None and np.abs(law - self.initial).max() > 1e-6:
+                raise InputError(f"The model fixes `initial` at {self.initial}.")
+            return self, np.array(self.initial)[:, None]
+        if law is None:
+            return self, None
+        if self.initial == "stationary":
+            raise InputError('The model has initial="stationary", so `at` takes no `initial`.')
+        return self._replace(initial="free"), law[:, None]
 
     def bind(self, data: Data) -> HMMLikelihood:
         return HMMLikelihood.of(self, data)

@@ -24,7 +24,7 @@ class HMMFit(FitResult[HMMLikelihood]):
     ----------
     loglik, aic, bic, parameters, observations, missing
         The maximum, and the counts behind the criteria.
-    transitions, stationary, dwell_times, emissions, effects
+    transitions, initial, stationary, dwell_times, emissions, effects
         The estimates, as `HMMLaw` describes them.
     estimate
         The `HMMLaw` itself, which can simulate, decode and evaluate other data.
@@ -51,7 +51,7 @@ class HMMFit(FitResult[HMMLikelihood]):
     stored = (
         *("loglik", "aic", "bic", "converged", "observations", "missing", "transitions"),
         *("stationary", "notes", "summary", "parameters", "emissions", "dwell_times", "effects"),
-        *("starts", "starts_agreeing"),
+        *("starts", "starts_agreeing", "initial"),
     )
 
     @property
@@ -62,7 +62,9 @@ class HMMFit(FitResult[HMMLikelihood]):
     def estimate(self) -> HMMLaw:
         layout, known = self.likelihood.layout, self.likelihood.observations
         values = tuple(layout.emissions.values(self.theta[None]))
-        chain = layout.transitions.estimate(self.theta)
+        chain = layout.transitions.estimate(self.theta).starting(
+            layout.initial.laws(self.theta[None])
+        )
         return HMMLaw(self.model, known.streams, values, chain, known.design, known.covariates)
 
     def decoder(self) -> Decoder:
@@ -87,6 +89,10 @@ class HMMFit(FitResult[HMMLikelihood]):
     @property
     def transitions(self) -> np.ndarray:
         return self.estimate.transitions
+
+    @property
+    def initial(self) -> np.ndarray:
+        return self.estimate.initial
 
     @property
     def stationary(self) -> np.ndarray:
@@ -173,7 +179,7 @@ class HMMFit(FitResult[HMMLikelihood]):
     def describe(self) -> list[str | pd.DataFrame]:
         count = len(self.individuals)
         headline = (
-            f"{self.model!r}, fitted to {self.observations:,} observations"
+            f"{self.model.briefly(count)}, fitted to {self.observations:,} observations"
             + (f" of {count} individuals" if count > 1 else "")
             + (f" ({self.missing:,} values missing)" if self.missing else "")
             + f". Log-likelihood {self.loglik:.4f}, AIC {self.aic:.1f}, BIC {self.bic:.1f}; "

@@ -24,7 +24,7 @@ def simulate_streams(
     Row t follows `member[t]` of the batch, with the formula's columns `covariates[:, t]`.
     """
     matrices, into = chain.along(member, covariates)
-    first = chain.first_laws(matrices, into[bounds[:-1]])
+    first = chain.first_laws(member[bounds[:-1]], matrices[into[bounds[:-1]]])
     uniform = rng.random(len(member))
     path = walk(matrices.cumsum(axis=2), into, first.cumsum(axis=1), bounds, uniform)
     place = path + first.shape[1] * member

@@ -1,15 +1,20 @@
 """What a user says of an HMM before there are data or values."""
 
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
 
 from markovlab.core.data import Data
-from markovlab.core.errors import InputError, LimitError, require_count
+from markovlab.core.errors import InputError, LimitError, require_count, unknown
 from markovlab.core.formulas import variables
 from markovlab.core.inputs import VALUE, DataLike, as_data
 from markovlab.hmm.emissions.stream import Stream
 from markovlab.hmm.families.base import Family
+from markovlab.hmm.transitions.initial import CHOICES, require_law
 
+# Fewer series say too little of their first state: a free law raises a test's size from 5% to 8%.
+POPULATION = 3
 MOST_STATES = 32
 MOST_CELLS = 10**9  # rows times states
 # What results and `equal=` call the transitions, and sets of parameters.
@@ -20,7 +25,12 @@ class HMMSpec:
     """The arguments of `HMM`, checked. `HMM` adds the methods that need the modules between."""
 
     def __init__(
-        self, states: int, family: Family | Mapping[str, Family], transitions: str | None = None
+        self,
+        states: int,
+        family: Family | Mapping[str, Family],
+        transitions: str | None = None,
+        *,
+        initial: str | ArrayLike = "auto",
     ) -> None:
         self.states = require_count("number of states", states)
         if states > MOST_STATES:
@@ -31,6 +41,11 @@ class HMMSpec:
         self.covariates = variables(transitions) if transitions else ()
         self.transitions = transitions if self.covariates else None
         self._check_covariates()
+        if isinstance(initial, str) and initial not in CHOICES:
+            raise unknown("initial law", initial, [*CHOICES, "a list of probabilities"])
+        self.initial: str | tuple[float, ...] = (
+            initial if isinstance(initial, str) else tuple(require_law(states, initial).tolist())
+        )
 
     def _check_covariates(self) -> None:
         for name in {stream.column for stream in self.streams}.intersection(self.covariates):
@@ -49,7 +64,8 @@ class HMMSpec:
 
     def __repr__(self) -> str:
         formula = f", transitions={self.transitions!r}" if self.transitions else ""
-        return f"HMM({self.states}, {self.family!r}{formula})"
+        initial = f", initial={self.initial!r}" if self.initial != "auto" else ""
+        return f"HMM({self.states}, {self.family!r}{formula}{initial})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, HMMSpec) and self._identity() == other._identity()
@@ -58,11 +74,34 @@ class HMMSpec:
         return hash(self._identity())
 
     def _identity(self) -> tuple[object, ...]:
-        return self.states, self.streams, self.transitions
+        return self.states, self.streams, self.transitions, self.initial
 
     def with_states(self, states: int) -> Self:
         """The same model with another number of states."""
-        return type(self)(states, self.family, self.transitions if states > 1 else None)
+        return self._replace(states=states, transitions=self.transitions if states > 1 else None)
+
+    def resolved(self, individuals: int) -> Self:
+        """The model that is fitted to so many individuals, with each "auto" decided.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> model = ml.HMM(2, ml.Poisson())
+        >>> model.resolved(2).initial, model.resolved(3).initial
+        ('stationary', 'free')
+        """
+        if self.initial != "auto":
+            return self
+        return self._replace(initial="free" if individuals >= POPULATION else "stationary")
+
+    def briefly(self, individuals: int) -> str:
+        """The `repr`, without what "auto" would choose for so many individuals."""
+        auto = self._replace(initial="auto")
+        return repr(auto if auto.resolved(individuals) == self else self)
+
+    def _replace(self, **changes: Any) -> Self:
+        names = "states", "family", "transitions", "initial"
+        return type(self)(**{name: getattr(self, name) for name in names} | changes)
 
     def read(self, data: DataLike) -> Data:
         """The columns that the model needs, from data in any form that `fit` takes."""

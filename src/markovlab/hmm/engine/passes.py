@@ -46,6 +46,7 @@ class Pass(NamedTuple):
     by_natural: np.ndarray  # (k, states, batch)
     by_odds: np.ndarray  # (states, states, terms, batch)
     posterior: np.ndarray  # (states, slots), or empty. It is the derivative by `extra`
+    begun: np.ndarray  # (states, batch): the derivative by the logs of `initial`, if given
 
 
 class Engine:
@@ -85,49 +86,67 @@ class Engine:
         plan: Plan,
         densities: Densities,
         moves: np.ndarray,
+        initial: np.ndarray | None,
         gradient: bool = True,
         smooth: bool = False,
     ) -> Pass:
-        """Each series starts from the stationary law. `moves` is as `sweep` takes it.
+        """Each series starts from `initial` (states, batch), or else from the stationary law.
 
-        Derivatives are computed if `gradient`, and `smooth` also keeps the posterior.
+        `moves` is as `sweep` takes it. Derivatives are computed if `gradient`, and `smooth` also
+        keeps the posterior.
         """
         natural, extra = densities
         posterior = np.zeros((len(moves), plan.slots)) if smooth else NONE
         tasks, batch = plan.tasks, natural.shape[2]
         member, opens = tasks[:, MEMBER], self.opens[plan.pieces]
         if len(self.covariates):
-            # Each series has its own: the stationary law of the matrix in its first row.
-            first = self.covariates[:, tasks[opens, START]]
-            matrices = softmax((moves[..., member[opens]] * first).sum(axis=2))
+            # Each series has its own matrix: that of its first row.
+            columns = self.covariates[:, tasks[opens, START]]
+            matrices = softmax((moves[..., member[opens]] * columns).sum(axis=2))
             head = np.cumsum(opens) - 1
         else:
             matrices, head = moves[:, :, 0], member
         matrices = stacked(matrices)
-        laws = stationary_laws(matrices)
-        filtered = laws.take(head, axis=0)
+        if initial is None:
+            laws = stationary_laws(matrices)
+            filtered, first = laws.take(head, axis=0), NONE
+        else:
+            # From a row of ones, the first transition predicts the sums of the matrix's columns.
+            # In logs, the initial law stays exact even where it rules out the likeliest state.
+            filtered = np.ones((len(tasks), len(moves)))
+            with np.errstate(divide="ignore"):
+                first = np.log(initial.T)[member] - np.log(matrices.sum(axis=1))[head]
+            first[~opens] = 0.0
         backward = np.ones_like(filtered) if gradient else NONE
         if self.cut:
             later = np.flatnonzero(~opens)
-            ends = self._transfer(tasks[later - 1], densities, moves, from_end=True)
+            before = first[later - 1] if first.size else NONE
+            ends = self._transfer(tasks[later - 1], densities, moves, before, from_end=True)
             _carry_forward(filtered, later, *ends)
             if gradient:
-                starts = self._transfer(tasks[later], densities, moves, from_end=False)
+                starts = self._transfer(tasks[later], densities, moves, NONE, from_end=False)
                 _carry_back(backward, later, *starts)
         loglik, by_natural, by_odds = sweep(
-            self.rows, extra, tasks, plan.order, natural, moves, filtered, backward, posterior
-        )
-        if gradient:
+            self.rows, extra, tasks, plan.order, natural, moves,
+            filtered, backward, first, opens, posterior,
+        )  # fmt: skip
+        begun = _sum_by(first, member, opens, batch).T if gradient and first.size else NONE
+        if gradient and initial is None:
             payoff = _sum_by(backward, head, opens, len(laws))
             by_start = stationary_gradient(matrices, laws, payoff).transpose(1, 2, 0)[:, :, None]
             if len(self.covariates):
                 firsts = np.searchsorted(member[opens], np.arange(batch))
-                by_start = np.add.reduceat(by_start * first, firsts, axis=3)
+                by_start = np.add.reduceat(by_start * columns, firsts, axis=3)
             by_odds += by_start
-        return Pass(np.bincount(member, loglik, batch), by_natural, by_odds, posterior)
+        return Pass(np.bincount(member, loglik, batch), by_natural, by_odds, posterior, begun)
 
     def _transfer(
-        self, tasks: np.ndarray, densities: Densities, moves: np.ndarray, from_end: bool
+        self,
+        tasks: np.ndarray,
+        densities: Densities,
+        moves: np.ndarray,
+        first: np.ndarray,
+        from_end: bool,
     ) -> tuple[np.ndarray, np.ndarray]:
         """From each state before one end of a task: the law after it, and a relative likelihood."""
         states, (natural, extra) = len(moves), densities
@@ -142,7 +161,12 @@ class Engine:
             windows = np.repeat(windows, states, axis=0)
             order = np.argsort(-windows[:, LENGTH], kind="stable")
             filtered = np.tile(np.eye(states), (len(open_), 1))
-            found = sweep(self.rows, extra, windows, order, natural, moves, filtered, NONE, NONE)[0]
+            # Only a window that reaches back to the task's first row meets the initial law.
+            met = np.where(spare[:, None] > 0, 0.0, first[open_]) if first.size else NONE
+            found = sweep(
+                self.rows, extra, windows, order, natural, moves,
+                filtered, NONE, met.repeat(states, axis=0), np.zeros(len(order), bool), NONE,
+            )[0]  # fmt: skip
             logs[open_] = found.reshape(-1, states)
             laws[open_] = after = filtered.reshape(-1, states, states)
             remembers = (np.abs(after - after[:, :1]) > FORGOTTEN * after).any(axis=(1, 2))

@@ -12,7 +12,8 @@ beta[j]         P(Y[t + 1:] | X[t] = j) / P(Y[t + 1:] | Y[:t + 1]), the backward
 smoothed[j]     P(X[t] = j | Y), which is alpha times beta
 
 A task starts one step before its first row, from the law alpha[0]. For the start of a series that
-is the stationary law, which the first transition leaves as it is.
+is the stationary law, which the first transition leaves as it is. Any other initial law comes as
+`first`: a term in the first row's log-density, which replaces what that transition predicts.
 """
 
 # numba's cache watches this file only, so it records the lanes.py it was built on: 0308df7b91f1
@@ -186,13 +187,15 @@ def sweep(
     moves: np.ndarray,  # (states, states, max(c, 1), members): probabilities, or effects if c > 0
     filtered: np.ndarray,  # (tasks, states): in, alpha before the task; out, at its end
     backward: np.ndarray,  # likewise beta, at its end and then before it. Empty: forward only
+    first: np.ndarray,  # (tasks, states), or empty: in, see above; out, the first row's smoothed
+    opens: np.ndarray,  # (tasks,): where `first` replaces the first transition, which has no score
     posterior: np.ndarray,  # (states, slots) to fill with smoothed probabilities, or empty
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Log-likelihoods (tasks,), and by member the derivatives by `natural` and by the log-odds."""
     statistics, states, _ = natural.shape
     columns, count = len(rows) - statistics, len(tasks)
     longest = tasks[order[0], 1] if count else 0
-    loglik = np.empty(count)
+    loglik, has_extra = np.empty(count), extra.size + first.size > 0
     by_natural, by_odds = np.zeros(natural.shape), np.zeros(moves.shape)
 
     x, held = np.zeros((longest, len(rows), WIDTH)), np.zeros((2, WIDTH), dtype=np.int64)
@@ -209,10 +212,12 @@ def sweep(
     expected_, odds_score_ = as_lanes(expected), as_lanes(odds_score)
     rescale_, weight_ = as_lanes(np.empty((longest, WIDTH))), as_lanes(np.empty((states, WIDTH)))
 
-    for first in range(0, count, WIDTH):
-        used, steps = min(WIDTH, count - first), tasks[order[first], 1]
+    for done in range(0, count, WIDTH):
+        used, steps = min(WIDTH, count - done), tasks[order[done], 1]
+        if first.size and not extra.size:
+            density[:steps] = 0.0
         for lane in range(used):
-            task = order[first + lane]
+            task = order[done + lane]
             start, length = tasks[task, 0], tasks[task, 1]
             member, slot = tasks[task, 2], tasks[task, 3]
             # Starts and permutations come back to the same rows, which then need no new copy.
@@ -233,6 +238,8 @@ def sweep(
                 if extra.size:
                     for t in range(steps):
                         density[t, j, lane] = extra[j, slot + t] if t < length else 0.0
+                if first.size:
+                    density[0, j, lane] += first[task, j]
         for tile in range(0, steps, TILE):
             for lane in range(used):
                 stop = min(tile + TILE, held[1, lane]) if stale[lane] else 0
@@ -241,16 +248,18 @@ def sweep(
                         x[t, k, lane] = rows[k, np.uint64(held[0, lane]) + t]
 
         # Two states, the common case, get their own copy with the loops unrolled.
-        arguments = (steps, x_, eta_, extra.size > 0, effects_, matrix_, density_, alpha_, rescale_)
+        arguments = (steps, x_, eta_, has_extra, effects_, matrix_, density_, alpha_, rescale_)
         ends_[0], ends_[1] = (
             _forward(2, *arguments) if states == 2 else _forward(states, *arguments)
         )
         for lane in range(used):
-            task = order[first + lane]
+            task = order[done + lane]
             loglik[task] = ends[0, lane] + np.log(ends[1, lane])
             for j in range(states):
                 filtered[task, j] = alpha[tasks[task, 1], j, lane]
                 beta[j, lane] = backward[task, j] if backward.size else 1.0
+                if first.size and opens[task]:
+                    alpha[0, j, lane] = 0.0
         if backward.size == 0:
             continue
 
@@ -262,10 +271,12 @@ def sweep(
         else:
             _backward(states, *back, expected_, odds_score_)
         for lane in range(used):
-            task = order[first + lane]
+            task = order[done + lane]
             member, slot = tasks[task, 2], tasks[task, 3]
             for j in range(states):
                 backward[task, j] = beta[j, lane]
+                if first.size:
+                    first[task, j] = alpha[1, j, lane]
                 for k in range(statistics):
                     by_natural[k, j, member] += expected[k, j, lane]
                 for i in range(states):

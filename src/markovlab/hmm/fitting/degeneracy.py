@@ -1,6 +1,7 @@
 """Maxima that are not interior: a state shrunk onto a few values, or an estimate on a boundary.
 
-`count` (batch,) is the number of observations behind each member.
+`count` (batch,) is the number of observations behind each member, and `length` the mean number in a
+series.
 """
 
 import numpy as np
@@ -13,7 +14,9 @@ from markovlab.hmm.families.circular import Circular
 from markovlab.hmm.layout import HMMLayout
 
 
-def degenerate_states(layout: HMMLayout, theta: np.ndarray, count: np.ndarray) -> np.ndarray:
+def degenerate_states(
+    layout: HMMLayout, theta: np.ndarray, count: np.ndarray, length: float
+) -> np.ndarray:
     """(streams, states, batch): states shrunk onto tied values, or onto a few close ones."""
     emissions, values = layout.emissions, None
     collapsed, narrow = np.zeros((2, len(emissions.streams), layout.states, len(theta)), dtype=bool)
@@ -33,7 +36,7 @@ def degenerate_states(layout: HMMLayout, theta: np.ndarray, count: np.ndarray) -
             collapsed[s] = free & (width < least)
             narrow[s] = free & (width < NARROW * width.max(axis=0))
     if narrow.any():
-        held = layout.transitions.chain(theta).stationary * count
+        held = layout.chain(theta).shares(length) * count
         collapsed |= narrow & (held < FEWEST_IN_NARROW_STATE)
     return collapsed
 
@@ -61,6 +64,7 @@ def on_boundary(layout: HMMLayout, theta: np.ndarray, count: np.ndarray) -> np.n
 
     found = negligible(layout.curvature(theta))
     found[:, emissions.span] &= np.isfinite(emissions.interior()).any(axis=0)
+    found[:, layout.initial.span] = False  # a nuisance, and often there: all start in one state
     # A state that is always left, for several others: no one of those moves is extreme.
     staying = np.diagonal(transitions.matrices(theta))[:, transitions.origin]
     found[:, : transitions.intercepts] |= negligible(staying)

@@ -16,7 +16,7 @@ from markovlab.core.optimiser import Optimum
 from markovlab.core.thresholds import EXCERPT_TOLERANCE, SAME_OPTIMUM, TOLERANCE
 from markovlab.hmm.fitting import degeneracy
 from markovlab.hmm.fitting.starts import diversify, excerpt, from_partitions
-from markovlab.hmm.labelling import coinciding
+from markovlab.hmm.labelling import coinciding, ranking
 from markovlab.hmm.layout import HMMLayout
 from markovlab.hmm.observations import Observations
 
@@ -31,17 +31,24 @@ class HMMFitter(Fitter):
         self.layout, self.observations = layout, observations
         self.round_starts = 4 if layout.states == 1 else 16 * min(layout.states, 4)
         self.resample_starts = 4 * (layout.states - 1)
+        self.length = max(likelihood.observed.sum() / (len(likelihood.data.bounds) - 1), 1.0)
 
     def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         points = from_partitions(self.layout, self.observations, individuals, count, rng)
+        if np.ptp(self.layout.initial.marks) > 0 and ranking(self.layout.emissions):
+            # A fixed initial law tells the states apart, so every way to number them needs starts.
+            order = rng.permuted(np.tile(np.arange(self.layout.states), (count, 1)), axis=1)
+            points = self.layout.relabel(points, order)
         return self.layout.interior(points)
 
     def curvature(self, theta: np.ndarray) -> np.ndarray:
-        return self.layout.curvature(theta)
+        curvature = self.layout.curvature(theta)
+        curvature[:, self.layout.initial.span] /= self.length
+        return curvature
 
     def degenerate(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         count = self.likelihood.count(indices)
-        return degeneracy.degenerate_states(self.layout, theta, count).max(axis=(0, 1))
+        return degeneracy.degenerate_states(self.layout, theta, count, self.length).max(axis=(0, 1))
 
     def on_boundary(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         return degeneracy.on_boundary(self.layout, theta, self.likelihood.count(indices))
@@ -61,7 +68,9 @@ class HMMFitter(Fitter):
     def from_start(self, theta: np.ndarray, individuals: np.ndarray) -> Search:
         """The maximum above one start (d,)."""
         self._require_enough(individuals)
-        points = theta[None]
+        points, initial = theta[None].copy(), self.layout.initial.span
+        # `on_boundary` passes over the initial law, but a search cannot bring it back from there.
+        points[:, initial] = self.layout.interior(points)[:, initial]
         if self.on_boundary(points, individuals[None]).any():
             points = np.vstack([points, self.layout.interior(points)])
         elif (part := self._excerpt(individuals)) is not None:
@@ -140,6 +149,8 @@ class HMMFitter(Fitter):
     def _excerpt(self, individuals: np.ndarray) -> HMMFitter | None:
         if self.likelihood.count(individuals) < 4 * thresholds.EXCERPT_ROWS:
             return None
+        if self.layout.initial.fixed is not None:  # it does not hold at the start of a window
+            return None
         part = self.likelihood.with_data(excerpt(self.observations, individuals))
         return cast(HMMFitter, part.fitter)
 
@@ -165,7 +176,13 @@ class HMMFitter(Fitter):
         """Maximise on all the data, with a first Hessian scaled up from the excerpt's."""
         growth = self.likelihood.count(individuals) / part.likelihood.observed[0]
         information = part.likelihood.information(theta, np.tile(ALONE, (len(theta), 1)))
+        # The windows say nothing of how the series begin.
+        initial = self.layout.initial.span
+        information[:, initial], information[:, :, initial] = 0.0, 0.0
         inverse = np.linalg.inv(growth * positive_definite(np.nan_to_num(information), 0.1))
+        places = np.arange(self.layout.size)[initial]
+        rough = self.curvature(theta)[:, initial] * self.likelihood.count(individuals)
+        inverse[:, places, places] = 1 / (rough + 1)
         return self._from_each(
             theta, individuals, inverse_hessian=inverse, tolerance=10 * TOLERANCE
         )
@@ -181,7 +198,7 @@ class HMMFitter(Fitter):
         if discarded < len(maxima.value):
             # Where most starts degenerate, what is left can be a fit with a state to spare.
             found = best_of(maxima)
-            shares = self.layout.transitions.chain(found.theta[None]).stationary
+            shares = self.layout.chain(found.theta[None]).shares(self.length)
             spare = shares.min() * self.likelihood.count(individuals) < thresholds.SPARE_STATE
             if not spare and len(coinciding(self.layout.emissions, found.theta)) == 0:
                 text = f"{discarded} starts were discarded, because {cause}."
@@ -193,7 +210,7 @@ class HMMFitter(Fitter):
 
     def _why_degenerate(self, theta: np.ndarray, individuals: np.ndarray) -> str:
         count, observations = self.likelihood.count(individuals), self.observations
-        found = np.argwhere(degeneracy.degenerate_states(self.layout, theta, count))
+        found = np.argwhere(degeneracy.degenerate_states(self.layout, theta, count, self.length))
         if len(found) == 0:
             return "it is zero, or cannot be computed, at the start"
         s, state, member = found[0]

@@ -183,13 +183,15 @@ def split_states(small: HMMLayout, large: HMMLayout, theta: np.ndarray) -> np.nd
         [],
     )
     values, matrices = small.emissions.values(theta), small.transitions.matrices(theta)
+    initial = small.unpack(theta)["initial"]
     for state in range(states):
         source = np.append(np.arange(states), state)
         twins = source == state
         table = small.transitions.table(theta)[source][:, source]
         table[:, :, 0] = log_odds(matrices[source][:, source] / (1 + twins)[:, None])
         doubled = [{name: x[source] for name, x in own.items()} for own in values]
-        same = np.hstack([transitions.pullback(table), large.emissions.pack(doubled)])
+        parts = [transitions.pullback(table), large.emissions.pack(doubled)]
+        same = np.hstack([*parts, large.initial.pack(initial[source] / (1 + twins)[:, None])])
         points += [same] if state == 0 else []
         apart, between = np.zeros((2, large.size))
         apart[places[:, state]], apart[places[:, states]] = -0.5, 0.5

@@ -1,5 +1,6 @@
 """How the hidden state moves.
 
 Each kind of transitions is a pair of classes: a `Transitions`, which says what its working
-parameters mean, and the `HiddenChain` that they give.
+parameters mean, and the `HiddenChain` that they give. The law of the first state is a part of its
+own, `Initial`, which goes with any of them.
 """

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +24,7 @@ class HiddenChain:
     """The law of the hidden states, for each member of a batch. It may hold zeros."""
 
     matrices: np.ndarray  # (states, states, batch)
+    initial: np.ndarray | None = field(default=None, kw_only=True)  # (states, batch); or stationary
 
     @staticmethod
     def at(states: int, transitions: ArrayLike) -> HiddenChain:
@@ -32,8 +34,23 @@ class HiddenChain:
             sums = listing(f"{x:g}" for x in matrix.sum(axis=1))
             raise InputError(f"Each row of the transitions must sum to one, not to {sums}.")
         matrix /= matrix.sum(axis=1, keepdims=True)
-        stationary_law(matrix)  # refuses a chain that has several
         return HiddenChain(matrix[..., None])
+
+    def starting(self, initial: np.ndarray | None) -> Self:
+        return self if initial is None else replace(self, initial=initial)
+
+    def require_recurrent(self) -> None:
+        """Refuse a stationary start that is not unique, or from which some state is never seen."""
+        advice = "Give the law of the first state as `initial`, such as initial=[1, 0, ...]."
+        try:
+            transient = np.flatnonzero(self.stationary[:, 0] == 0) + 1
+        except InputError as error:
+            raise InputError(f"{error} {advice}") from None
+        if len(transient):
+            raise InputError(
+                f"The chain leaves state {listing(transient)} for good, so a series that starts "
+                f"from the stationary law would never be there. {advice}"
+            )
 
     @cached_property
     def stationary(self) -> np.ndarray:
@@ -41,6 +58,14 @@ class HiddenChain:
         if self.matrices.all():
             return stationary_laws(stacked(self.matrices)).T
         return np.array([stationary_law(matrix) for matrix in stacked(self.matrices)]).T
+
+    def shares(self, length: float) -> np.ndarray:
+        """(states, batch): about the share of each state in series of this mean length."""
+        if self.initial is None:
+            return self.stationary
+        # Exact for series of geometric length.
+        system = np.eye(len(self.matrices)) - (1 - 1 / length) * self.matrices.T
+        return np.linalg.solve(system, self.initial.T[..., None])[..., 0].T / length
 
     @property
     def dwell_times(self) -> np.ndarray:
@@ -70,9 +95,9 @@ class HiddenChain:
         """
         return stacked(self.matrices), member
 
-    def first_laws(self, matrices: np.ndarray, first: np.ndarray) -> np.ndarray:
-        """(series, states): the law of each first state, whose row has the matrix `first[s]`."""
-        return self.stationary.T[first]
+    def first_laws(self, member: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+        """(series, states): the law of each first state, given its member and its row's matrix."""
+        return (self.stationary if self.initial is None else self.initial).T[member]
 
 
 class Transitions:

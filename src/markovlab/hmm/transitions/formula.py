@@ -50,8 +50,8 @@ class FormulaChain(HiddenChain):
             odds = sum(self.table[:, :, k, member] * x for k, x in enumerate(covariates))
         return stacked(softmax(odds)), np.arange(len(member))
 
-    def first_laws(self, matrices: np.ndarray, first: np.ndarray) -> np.ndarray:
-        return stationary_laws(matrices[first])
+    def first_laws(self, member: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+        return stationary_laws(matrices) if self.initial is None else self.initial.T[member]
 
 
 def with_effects(
