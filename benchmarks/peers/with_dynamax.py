@@ -69,28 +69,28 @@ def _loss(theta: Array, series: Array) -> Array:
     return -jax.vmap(loglik)(series).sum()
 
 
-def _bfgs(start: Array, metric: Array, series: Array) -> Array:
+def _bfgs(start: Array, inverse: Array, series: Array) -> Array:
     """The maximum. A turn of the loop is one evaluation, so no fit waits on a line search."""
     evaluate = partial(jax.value_and_grad(_loss), series=series)
 
     def unfinished(state: tuple) -> Array:
-        _, _, slope, metric, _, turns = state
-        return (slope @ metric @ slope > 2 * TOLERANCE) & (turns < 200)
+        _, _, slope, inverse, _, turns = state
+        return (slope @ inverse @ slope > 2 * TOLERANCE) & (turns < 200)
 
     def turn(state: tuple) -> tuple:
-        theta, loss, slope, metric, length, turns = state
-        step = -length * metric @ slope
+        theta, loss, slope, inverse, length, turns = state
+        step = -length * inverse @ slope
         new_loss, new_slope = evaluate(theta + step)
         change = new_slope - slope
         curvature = step @ change
         shear = jnp.eye(len(theta)) - jnp.outer(step, change) / curvature
-        updated = shear @ metric @ shear.T + jnp.outer(step, step) / curvature
-        taken = (theta + step, new_loss, new_slope, jnp.where(curvature > 0, updated, metric), 1.0)
-        refused = (theta, loss, slope, metric, length / 2)
+        updated = shear @ inverse @ shear.T + jnp.outer(step, step) / curvature
+        taken = (theta + step, new_loss, new_slope, jnp.where(curvature > 0, updated, inverse), 1.0)
+        refused = (theta, loss, slope, inverse, length / 2)
         better = new_loss <= loss + 1e-4 * slope @ step
         return (*jax.tree.map(partial(jnp.where, better), taken, refused), turns + 1)
 
-    return -lax.while_loop(unfinished, turn, (start, *evaluate(start), metric, 1.0, 0))[1]
+    return -lax.while_loop(unfinished, turn, (start, *evaluate(start), inverse, 1.0, 0))[1]
 
 
 def replicates(truth: HMMLaw, pairs: np.ndarray) -> Callable[[], np.ndarray]:
@@ -99,10 +99,10 @@ def replicates(truth: HMMLaw, pairs: np.ndarray) -> Callable[[], np.ndarray]:
     start = jnp.array([*np.log(leaving / (1 - leaving)), *truth.emissions["mean"]])
     singles = jnp.asarray(pairs.reshape(-1, 1, pairs.shape[2]))
     scores = jax.jit(jax.vmap(jax.grad(_loss), (None, 0)))(start, singles)
-    metric = jnp.linalg.inv(jnp.cov(scores.T))  # the inverse information, found off the clock
+    inverse = jnp.linalg.inv(jnp.cov(scores.T))  # the inverse information, found off the clock
 
     @jax.jit
     def maxima(sets: Array) -> Array:
-        return lax.map(partial(_bfgs, start, metric / sets.shape[1]), sets, batch_size=CHUNK)
+        return lax.map(partial(_bfgs, start, inverse / sets.shape[1]), sets, batch_size=CHUNK)
 
     return lambda: np.column_stack([maxima(singles).reshape(-1, 2), maxima(pairs)])

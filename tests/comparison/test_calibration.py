@@ -28,6 +28,14 @@ def test_auto_chooses_by_the_design_and_says_so():
     assert "too small" in " ".join(ml.compare(GAUSSIAN, long, short, calibration="chi2").notes)
 
 
+def test_auto_asks_the_sandwich_how_precise_a_quasi_likelihood_is():
+    """With k = 100 the curvature is about a hundred times the information."""
+    family = ml.azzalini().using("ql", 100)
+    for n, expected in ((1200, "bootstrap"), (60_000, "chi2")):
+        samples = [family.simulate([0.4], n, rng=seed) for seed in range(2)]
+        assert ml.compare(family, *samples, draws=9).calibration == expected
+
+
 def test_results_do_not_depend_on_the_threads(monkeypatch):
     a, b = group(larva(), 2, 500, 0)
     found = []
