@@ -52,7 +52,7 @@ class Allocation:
     def describe(self, kind: str) -> str:
         """What a resample moves, and within what."""
         within = " within pairs" if self.paired else " within blocks" * (len(self.counts) > 1)
-        return f"whole {kind}{within}"
+        return "stretches of the series" if kind == "stretches" else f"whole {kind}{within}"
 
     def resamples(self, draws: int, seed: int) -> tuple[Callable[[range], np.ndarray], int, bool]:
         """The orders of any range of resamples; how many there are; and whether they are all."""

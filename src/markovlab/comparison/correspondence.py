@@ -1,7 +1,6 @@
 """Do the samples' hidden states mean the same? And shares of time that compare either way."""
 
 from collections.abc import Iterator, Mapping, Sequence
-
 from dataclasses import replace
 
 import numpy as np

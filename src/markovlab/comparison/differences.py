@@ -17,7 +17,8 @@ def from_units(pseudo: PseudoValues, level: float) -> list[pd.DataFrame]:
     """For each sample after the first: Welch's intervals, taken back to the natural scale."""
     count, sample = len(pseudo.variances), pseudo.allocation.sample
     welch = Welch(pseudo.allocation, np.eye(count)[1:] - np.eye(count)[0])
-    found, model_se = welch(welch.centred(pseudo.values), pseudo.floor), pseudo.model_se(welch)
+    found = welch(welch.centred(pseudo.values), pseudo.floor)
+    model_se = np.sqrt(welch.loads @ pseudo.unit_variances)
     margin, pvalue, z = found.margin(model_se, level), found.pvalue(model_se), found.z
     means = pd.DataFrame(pseudo.values).groupby(sample).mean().to_numpy()
     tables = []

@@ -62,7 +62,9 @@ def concerns_spread(samples: Samples, equal: Equal, random: Sequence[Random]) ->
     if not isinstance(names, Sequence) or "spread" not in names:
         return False
     if len(names) > 1:
-        raise InputError("Test equal='spread' by itself: the others concern the typical individual.")
+        raise InputError(
+            "Test equal='spread' by itself: the others concern the typical individual."
+        )
     if None in random or not samples.shared or len(samples) < 2:
         raise InputError("equal='spread' compares samples of one HMM whose `random` is not None.")
     if min(indices.shape[1] for indices in samples.indices) < POPULATION:
@@ -112,7 +114,9 @@ def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:
     return Restriction.of_quantities(samples, list(chosen[0].index), text)
 
 
-def _quantities(layouts: Sequence[Layout], kinds: Sequence[str], others: Sequence[str]) -> list[str]:
+def _quantities(
+    layouts: Sequence[Layout], kinds: Sequence[str], others: Sequence[str]
+) -> list[str]:
     """The names of the derived quantities of these kinds, and of the `others` parameters."""
     found = []
     for layout in layouts:

@@ -8,7 +8,14 @@ import numpy as np
 
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.samples import Samples
-from markovlab.comparison.statistic import Ratio, Starts, fit_restricted, match, repair, typical_information
+from markovlab.comparison.statistic import (
+    Ratio,
+    Starts,
+    fit_restricted,
+    match,
+    repair,
+    typical_information,
+)
 from markovlab.core import thresholds
 from markovlab.core.errors import FitError, located
 from markovlab.core.interfaces import Likelihood, Search

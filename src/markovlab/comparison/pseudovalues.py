@@ -16,44 +16,35 @@ import pandas as pd
 from markovlab.comparison.allocation import Allocation
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.samples import Samples
-from markovlab.comparison.welch import Welch
-from markovlab.core.layout import Quantity
+from markovlab.core.layout import DERIVED, Quantity
 from markovlab.core.links import ANGLE, REAL, Link
-from markovlab.core.thresholds import MOST_COLUMNS
-from markovlab.inference.influence import influence
+from markovlab.core.thresholds import FLAT_INFORMATION, MOST_COLUMNS
+from markovlab.inference.influence import influence, inverse_root
 from markovlab.inference.intervals import Uncertainty, uncertainty
 from markovlab.inference.mixed.likelihood import MixedLikelihood
 from markovlab.inference.profile import link_units
 from markovlab.inference.replicates import Replicates, grouped, is_long_series
-
-# An sd is tested by its square, whose estimate by moments can be negative.
-VARIANCE = Link("variance", np.square, lambda x: np.sqrt(np.maximum(x, 0)))
 
 
 @dataclass(frozen=True)
 class PseudoValues:
     names: list[str]
     values: np.ndarray  # (units, q), the samples in turn
-    variances: np.ndarray  # (samples, q): of each sample's mean, by its model
+    variances: np.ndarray  # (samples, q): of each sample's mean, were its individuals alike
     allocation: Allocation  # of the units
     scales: Sequence[Link] = ()  # of the columns, where they are quantities
     derived: Sequence[str] = ()  # the columns that are functions of the others
     families: Sequence[Sequence[str]] = ()  # columns that are one parameter in each state
 
     @property
+    def unit_variances(self) -> np.ndarray:
+        """(samples, q): the same of one pseudo-value."""
+        return self.allocation.counts.sum(axis=0)[:, None] * self.variances
+
+    @property
     def floor(self) -> np.ndarray:
-        """(q,): the variance of a pseudo-value by the models, pooled over the samples.
-
-        It steadies the variances of a few units. But it pools them, and permutations allow for
-        that only in samples of one size, so it is scaled down with their balance.
-        """
-        sizes = self.allocation.counts.sum(axis=0)
-        return sizes**2 @ self.variances / sizes.sum() * sizes.min() / sizes.max()
-
-    def model_se(self, welch: Welch) -> np.ndarray:
-        """(contrasts, q). Pairs and blocks remove variance that the models count."""
-        sizes = self.allocation.counts.sum(axis=0)[:, None]
-        return np.sqrt(welch.loads @ (sizes * self.variances)) * (len(welch.sizes) == 1)
+        """(q,): their mean. As a least variance, it steadies those of a few units."""
+        return self.unit_variances[self.allocation.sample].mean(axis=0)
 
 
 class Jackknife:
@@ -86,7 +77,21 @@ class Jackknife:
 
     @cached_property
     def theories(self) -> list[Uncertainty]:
-        return [uncertainty(*fit) for fit in self.fits]
+        return [uncertainty(*fit, averages=True) for fit in self.fits]
+
+    @cached_property
+    def roots(self) -> list[np.ndarray]:
+        """For each sample, a root of the covariance that theta would have if all were alike."""
+        roots = []
+        for (likelihood, theta, individuals), theory in zip(self.fits, self.theories, strict=True):
+            root = theory.root
+            if isinstance(likelihood, MixedLikelihood):
+                own = likelihood.laplace(theta[None], individuals[None]).expansion.information
+                root = likelihood.layout.widen(
+                    inverse_root(own.sum(axis=0), FLAT_INFORMATION)[0].T
+                ).T
+            roots.append(root)
+        return roots
 
     @cached_property
     def shifts(self) -> list[np.ndarray]:
@@ -113,9 +118,17 @@ class Jackknife:
         ]
 
     def of_quantities(self, names: Sequence[str]) -> PseudoValues:
-        """Those that every sample identifies, on the scale of their links where that is precise."""
+        """On the scale of their links, where that is precise.
+
+        Left out are those that some sample does not identify, and those on one boundary in all.
+        """
         theories = self.theories
-        names = [x for x in names if not any(t.flat[t.places[x]] for t in theories)]
+        names = [
+            name
+            for name in names
+            if not any(t.flat[t.places[name]] for t in theories)
+            and not (all(t.boundary[t.places[name]] for t in theories) and self._one_end(name))
+        ]
         places = [np.array([t.places[x] for x in names], dtype=int) for t in theories]
         loose = np.any([t.imprecise[k] for t, k in zip(theories, places, strict=True)], axis=0)
         first = [theories[0].quantities[name] for name in names]
@@ -125,17 +138,26 @@ class Jackknife:
         ]
         origin = np.array([s.forward(q.values[0]) for s, q in zip(scales, first, strict=True)])
         values, variances = [], []
-        for theory, k, shifts in zip(theories, places, self.shifts, strict=True):
+        for theory, k, shifts, root in zip(theories, places, self.shifts, self.roots, strict=True):
             own = [theory.quantities[name] for name in names]
-            gaps = [s.gap(q.values, r.values)[0] for s, q, r in zip(scales, own, first, strict=True)]
+            gaps = [
+                s.gap(q.values, r.values)[0] for s, q, r in zip(scales, own, first, strict=True)
+            ]
             factor = np.array([_slope(s, q) for s, q in zip(scales, own, strict=True)])
             values.append(origin + gaps + shifts @ theory.slopes[k].T * factor)
-            variances.append((theory.se[k] * factor) ** 2)
-        derived = [x for x, quantity in zip(names, first, strict=True) if quantity.derived]
+            variances.append(((theory.slopes[k] @ root) ** 2).sum(axis=1) * factor**2)
+        derived = [
+            x
+            for x, quantity in zip(names, first, strict=True)
+            if quantity.kind in (*DERIVED, "average")
+        ]
         return PseudoValues(
             names, np.vstack(values), np.array(variances), self.allocation, scales, derived,
             self._families(names),
         )  # fmt: skip
+
+    def _one_end(self, name: str) -> bool:
+        return len({bool(theory.linked[theory.places[name]] > 0) for theory in self.theories}) == 1
 
     def _families(self, names: Sequence[str]) -> list[list[str]]:
         table = self.fits[0][0].conditional.layout.table
@@ -148,7 +170,7 @@ class Jackknife:
         residual = hypothesis.residual(self.theta)[0]
         slopes = self.samples.split(hypothesis.jacobian(self.samples, self.theta)[0])
         parts = [shifts @ slope.T for shifts, slope in zip(self.shifts, slopes, strict=True)]
-        roots = [slope @ theory.root for slope, theory in zip(slopes, self.theories, strict=True)]
+        roots = [slope @ root for slope, root in zip(slopes, self.roots, strict=True)]
         variances = np.array([(root**2).sum(axis=1) for root in roots])
         names = [f"restriction {k + 1}" for k in range(len(residual))]
         if len(parts) == 2:
@@ -162,23 +184,40 @@ class Jackknife:
         return PseudoValues(names, values, total, Allocation.plain([len(values)]))
 
     def _of_spreads(self, names: Sequence[str]) -> PseudoValues:
-        """Of the variances between individuals, by one step of Fisher scoring."""
-        values, variances = [], []
+        """Of log(variance between individuals + variance within one), as in Miller's test.
+
+        The second term is one constant for all the samples. It keeps a spread of zero finite.
+        """
+        moments = []
         for (likelihood, theta, individuals), units in zip(self.fits, self.units, strict=True):
             assert isinstance(likelihood, MixedLikelihood)
-            places = likelihood.layout.table.index.get_indexer(names)
             fitted, score, information = likelihood.variance_scores(theta, individuals)
             steps = np.append(score / information, 0 * score[:1], axis=0)  # the last row pads
             where = np.where(units.indices < 0, -1, individuals.searchsorted(units.indices))
+            between = fitted + len(units) * steps[where].sum(axis=1)  # a step of Fisher scoring
+            within = np.sqrt(len(individuals) / (2 * information)) - fitted
             unit = link_units(likelihood.inner.layout, theta[likelihood.layout.typical]) ** 2
-            values.append((unit * (fitted + len(units) * steps[where].sum(axis=1)))[:, places])
-            variances.append((unit**2 / information)[places])
+            rows = np.vstack([information**-0.5, within, between]) * unit
+            moments.append(rows[:, likelihood.layout.table.index.get_indexer(names)])
+        noise, values, variances = np.mean([rows[1] for rows in moments], axis=0), [], []
+        for se, _, *between in moments:
+            centre = np.maximum(np.mean(between, axis=0), 0)
+            values.append(np.log(centre + noise) + (between - centre) / (centre + noise))
+            variances.append((se / (centre + noise)) ** 2)
         labels = {name: f"spread({name})" for name in names}
         families = [[labels[name] for name in one] for one in self._families(names)]
         return PseudoValues(
             list(labels.values()), np.vstack(values), np.array(variances), self.allocation,
-            [VARIANCE] * len(names), families=families,
+            [_log_variance(least) for least in noise], families=families,
         )  # fmt: skip
+
+
+def _log_variance(noise: float) -> Link:
+    return Link(
+        "log variance",
+        lambda sd: np.log(sd**2 + noise),
+        lambda x: np.sqrt(np.maximum(np.exp(x) - noise, 0)),
+    )
 
 
 def _scale(estimates: Sequence[Quantity]) -> Link:

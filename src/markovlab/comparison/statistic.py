@@ -18,7 +18,6 @@ from markovlab.core.optimiser import Optimum
 Local = Callable[[np.ndarray, np.ndarray, float], Optimum]
 
 
-
 @dataclass(frozen=True)
 class Starts:
     """Where the fits of a batch start. All thetas are joint."""
@@ -40,7 +39,9 @@ class Starts:
         # The starts must not depend on who is in which sample, or a permutation test is not exact.
         if samples.shared and not samples.mixed:
             everyone = samples.pooled()[0]
-            points = np.tile(fitters[0].starts(everyone[everyone >= 0], count or 1, rng), len(samples))
+            points = np.tile(
+                fitters[0].starts(everyone[everyone >= 0], count or 1, rng), len(samples)
+            )
         else:
             pairs = zip(fitters, samples.indices, strict=True)
             points = np.hstack([fitter.starts(u[0], count or 1, rng) for fitter, u in pairs])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from markovlab.comparison.allocation import Allocation
@@ -50,30 +51,37 @@ class Welch:
         counts, self.stratum = allocation.counts, allocation.stratum
         self.member = np.eye(counts.shape[1])[allocation.sample]  # (units, samples)
         self.sizes, self.within = counts.sum(axis=1), counts.shape[1] > 1
+        units = np.arange(len(self.stratum))
+        self.averaging = csr_array((1 / self.sizes[self.stratum], (self.stratum, units)))
         self.design = self.centred(self.member)
         self.solver = np.linalg.pinv(self.design)
         self.weights = contrasts @ self.solver  # (m, units)
         # A contrast of samples that no chain of shared strata connects has no estimate.
         self.weights[np.abs(self.weights @ self.design - contrasts).max(axis=1) > 1e-8] = 0.0
         self.loads = self.weights**2 @ self.member  # of each sample's variance on each contrast
-        leverage = (self.design * self.solver.T).sum(axis=1) + self.within / self.sizes[self.stratum]
-        self.df = ((1 - leverage) @ self.member).round(9)
+        leverage = (self.design * self.solver.T).sum(axis=1) + self.within / self.sizes[
+            self.stratum
+        ]
+        # A sample of one unit cannot show its own variance, so all the units inform it.
+        self.informing = np.where((1 - leverage) @ self.member < 0.25, 1.0, self.member)
+        self.df = np.maximum((1 - leverage) @ self.informing, 0.25)
+        self.most_df = max((1 - leverage).sum(), 1.0)
 
     def centred(self, values: np.ndarray) -> np.ndarray:
-        """(units, q) less their strata's means, which no permutation within strata changes."""
-        totals = np.zeros((len(self.sizes), values.shape[1]))
-        np.add.at(totals, self.stratum, values)
-        return values - self.within * (totals / self.sizes[:, None])[self.stratum]
+        """(units, ...) less their strata's means, which no permutation within strata changes."""
+        flat = values.reshape(len(values), -1)
+        return values - self.within * (self.averaging @ flat)[self.stratum].reshape(values.shape)
+
+    def residuals(self, values: np.ndarray) -> np.ndarray:
+        """Of `centred` values (units, q)."""
+        return values - self.design @ (self.solver @ values)
 
     def __call__(self, values: np.ndarray, floor: np.ndarray) -> Contrasts:
-        """For `centred` values (units, ...). No sample's variance is taken as below `floor`."""
-        shape, flat = values.shape[1:], values.reshape(len(values), -1)
-        squares = self.member.T @ (flat - self.design @ (self.solver @ flat)) ** 2
-        # A sample of one unit cannot show its own variance, so it takes that of the others.
-        lone = self.df < 0.25
-        squares[lone], df = squares.sum(axis=0), np.where(lone, max(self.df.sum(), 1), self.df)
-        variances = np.maximum(squares / df[:, None], np.broadcast_to(floor, shape).ravel())
+        """For `centred` values (units, ..., q). No sample's variance is taken as below `floor`."""
+        shape, flat, df = values.shape[1:], values.reshape(len(values), -1), self.df
+        variances = self.informing.T @ self.residuals(flat) ** 2 / df[:, None]
+        variances = np.maximum(variances, np.broadcast_to(floor, shape).ravel())
         total = self.loads @ variances
         freedom = (total**2 + 1e-300) / ((self.loads**2 / df) @ variances**2 + 1e-300)
-        parts = self.weights @ flat, np.sqrt(total), freedom.clip(1, max(self.df.sum(), 1))
+        parts = self.weights @ flat, np.sqrt(total), freedom.clip(1, self.most_df)
         return Contrasts(*(np.moveaxis(x.reshape(-1, *shape), 0, -2) for x in parts))

@@ -10,7 +10,6 @@ import pandas as pd
 from markovlab.core.errors import unknown
 from markovlab.core.links import ANGLE, Link, wrap
 
-
 DERIVED = ("stationary", "dwell")  # kinds of quantity that are functions of the transitions
 
 
@@ -25,7 +24,6 @@ class Coefficient(NamedTuple):
     state: int = -1  # from 0; -1 if all states share it. For a move, the state that is left
     target: int = -1  # the state that a move enters
     term: str = ""  # the column of a formula that it multiplies; empty for an intercept
-    varies: bool = True  # between individuals, by default
 
 
 class Quantity(NamedTuple):
@@ -61,6 +59,10 @@ class Layout(ABC):
     @abstractmethod
     def quantities(self, theta: np.ndarray) -> dict[str, Quantity]:
         """What a summary reports, by name."""
+
+    def averages(self, theta: np.ndarray) -> dict[str, Quantity]:
+        """Long-run averages over the hidden states: these compare even where states do not."""
+        return {}
 
     @property
     def size(self) -> int:

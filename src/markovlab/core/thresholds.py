@@ -49,6 +49,11 @@ FEWEST_IN_STATE = 5.0
 # States coincide below this divergence, that of means about a fifth of an sd apart.
 COINCIDING = 0.05
 
+# When a model misfits: successive residuals have a correlation over this...
+MISFIT_CORRELATION = 0.1
+# ...and over this many standard errors, which chance gives in one fit of two thousand.
+MISFIT_DEVIATE = 3.5
+
 # What is on a boundary, or not identified.
 
 # An estimate with less information than this has run to its boundary.
@@ -68,7 +73,8 @@ WIDEST_WALD = 1.0
 
 # Populations.
 
-# Two individuals cannot show how a parameter is spread.
+# Two individuals cannot show how a parameter is spread, nor the law of their first state: a free
+# one raises the size of a test from 5% to 8%.
 POPULATION = 3
 # With a lower median of observations, Laplace's approximation is too rough to estimate a spread.
 SHORTEST_FOR_SPREAD = 20
@@ -115,6 +121,12 @@ OVERLAP = 50
 MOST_LEVERAGE = 0.9
 # Past this many parameters, a chain's cells are too sparse for a t statistic each.
 MOST_COLUMNS = 200
+# Past this many columns a difference can hide among them, so their sum of squares is tested too.
+DIFFUSE_COLUMNS = 10
+# Of more samples than this, each is set against the mean of the others and not against each one.
+MOST_PAIRWISE = 12
+# The normal draws that guard a permutation test: fewer would add noise to its critical value.
+FEWEST_NORMAL_DRAWS = 499
 
 # Chi-square or resampling.
 

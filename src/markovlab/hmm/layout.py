@@ -9,10 +9,11 @@ import numpy as np
 from markovlab.core.errors import InputError
 from markovlab.core.formulas import ModelMatrix
 from markovlab.core.layout import Coefficient, Layout, Quantity
+from markovlab.core.links import ANGLE
 from markovlab.core.thresholds import INTERIOR_LOG_ODDS
 from markovlab.hmm.emissions.stream import Stream
 from markovlab.hmm.emissions.table import Emissions, by_name
-from markovlab.hmm.labelling import state_order
+from markovlab.hmm.labelling import distances, state_order
 from markovlab.hmm.spec import HMMSpec
 from markovlab.hmm.transitions.constant import HiddenChain, Transitions, long_run_quantities
 from markovlab.hmm.transitions.formula import FormulaTransitions
@@ -68,6 +69,22 @@ class HMMLayout(Layout):
         chain = self.transitions.chain(theta)
         found = self.transitions.quantities(chain) | self.emissions.quantities(theta)
         return found | long_run_quantities(chain) if self.states > 1 else found
+
+    def averages(self, theta: np.ndarray) -> dict[str, Quantity]:
+        """Of the parameter that orders each stream's states, such as its mean."""
+        shares, found = self.transitions.chain(theta).stationary, {}
+        for stream, values in zip(
+            self.emissions.streams, self.emissions.values(theta), strict=True
+        ):
+            family, links = stream.family, {p.name: p.link for p in stream.family.reported()}
+            varying = [x for x in family.ranking() if family.varies(x) and links[x] is not ANGLE]
+            for name in varying[: self.states > 1]:
+                average = Quantity((shares * values[name]).sum(axis=0), links[name], "average")
+                found[f"{stream.prefix}{name}[average]"] = average
+        return found
+
+    def distances(self, theta: np.ndarray, reference: np.ndarray) -> np.ndarray:
+        return distances(self.emissions, theta[None], reference[None])[..., 0]
 
     def select(self, name: str) -> np.ndarray:
         return self.selections()[name] if name == "all" else super().select(name)

@@ -42,6 +42,10 @@ class HMMLikelihood(Likelihood):
         return type(self)(self.spec, other)
 
     @property
+    def seen(self) -> np.ndarray:
+        return self.observations.seen
+
+    @property
     def fitter(self) -> HMMFitter:
         return HMMFitter(self, self.layout, self.observations)
 

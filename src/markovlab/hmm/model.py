@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,7 @@ from markovlab.core.data import Data
 from markovlab.core.errors import InputError, LimitError, require_count, unknown
 from markovlab.core.formulas import ModelMatrix
 from markovlab.core.inputs import DataLike
-from markovlab.core.interfaces import Search
+from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.random import Seed, generator
 from markovlab.hmm.emissions.table import by_name
 from markovlab.hmm.law import HMMLaw, Table, covariates_of
@@ -21,6 +21,7 @@ from markovlab.hmm.spec import HMMSpec
 from markovlab.hmm.transitions.constant import HiddenChain
 from markovlab.hmm.transitions.formula import with_effects
 from markovlab.hmm.transitions.initial import require_law
+from markovlab.inference.mixed.population import fit_population
 
 MOST_STARTS = 100_000
 
@@ -38,6 +39,10 @@ class HMM(HMMSpec):
     transitions : str, optional
         A formula such as "~ dist_water" for the log-odds of each move against staying. The
         covariates of a row govern the move into that row.
+    random : {"auto", "all", None} or names
+        What varies between individuals, as normal effects on the scale of its link. "auto" lets
+        the transitions and emissions vary for three individuals or more, where the data show that
+        they do. Names are those of `equal=` in `compare`. None pools the individuals.
     initial : {"auto", "stationary", "free"} or probabilities
         The law of the first state of every series. "free" estimates it, and "auto" does so for
         three individuals or more. Probabilities fix it, and the states keep those numbers.
@@ -57,7 +62,7 @@ class HMM(HMMSpec):
         starts: int | None = None,
         rng: Seed = 0,
     ) -> HMMFit:
-        """Maximise the likelihood of one series, or of several that share their parameters.
+        """Maximise the likelihood of one series, or the marginal likelihood of a population.
 
         By default, rounds of starts are drawn from the data until they agree.
 
@@ -102,7 +107,8 @@ class HMM(HMMSpec):
             theta = layout.pack(getattr(start, "estimate", start))
             found = likelihood.fitter.from_start(theta, everyone)
         found = replace(found, theta=layout.align(found.theta[None])[0])
-        return self.result(likelihood, found, everyone)
+        population = fit_population(likelihood, found, everyone, self.random, generator(rng))
+        return self.result(*population, everyone)
 
     def at(
         self,
@@ -181,6 +187,7 @@ class HMM(HMMSpec):
     def bind(self, data: Data) -> HMMLikelihood:
         return HMMLikelihood.of(self, data)
 
-    def result(self, likelihood: HMMLikelihood, search: Search, individuals: np.ndarray) -> HMMFit:
-        theta = likelihood.layout.wrapped(search.theta)
+    def result(self, likelihood: Likelihood, search: Search, individuals: np.ndarray) -> HMMFit:
+        layout, theta = cast(HMMLikelihood, likelihood.conditional).layout, search.theta.copy()
+        theta[: layout.size] = layout.wrapped(theta[: layout.size])
         return HMMFit(likelihood, replace(search, theta=theta), individuals)

@@ -9,11 +9,12 @@ from markovlab.core.errors import InputError, listing
 from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.notes import Note
 from markovlab.core.random import generator
-from markovlab.core.thresholds import FEWEST_IN_STATE
+from markovlab.core.thresholds import FEWEST_IN_STATE, MISFIT_CORRELATION, MISFIT_DEVIATE
 from markovlab.hmm.decoding import Decoder
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.spec import HMMSpec
 from markovlab.inference.intervals import uncertainty
+from markovlab.inference.mixed.population import fit_population
 from markovlab.inference.selection import bic
 
 
@@ -43,14 +44,31 @@ def on_fewer_states(spec: HMMSpec, data: Data, own_bic: float) -> Iterator[Note]
     everyone = np.arange(data.individuals)
     try:
         fewer = HMMLikelihood.of(spec.with_states(spec.states - 1), data)
-        loglik = fewer.fitter.search(everyone, generator(0), starts=8).loglik
+        pooled = fewer.fitter.search(everyone, generator(0), starts=8)
+        fitted, search = fit_population(fewer, pooled, everyone, spec.random, generator(0))
     except InputError:  # values fixed for each state, or no proper maximum: no smaller model
         return
-    if bic(loglik, fewer.layout.size, int(fewer.count(everyone))) < own_bic:
+    if bic(search.loglik, fitted.layout.size, int(fewer.count(everyone))) < own_bic:
         yield Note(
             "fewer_states",
             f"A model with {spec.states - 1} state(s) has a lower BIC, so the data may not "
             f"hold {spec.states}: some may coincide or be empty but for chance.",
+        )
+
+
+def on_misfit(decoder: Decoder) -> Iterator[Note]:
+    correlations = decoder.autocorrelation(generator(0))
+    counts = [np.count_nonzero(~np.isnan(y)) for y in decoder.observations.y]
+    least = np.maximum(MISFIT_CORRELATION, MISFIT_DEVIATE / np.sqrt(np.maximum(counts, 1)))
+    strong = correlations[correlations.abs() > least]
+    if len(strong):
+        named = len(correlations) > 1
+        found = listing(f"{r:.2f}" + f" for {name}" * named for name, r in strong.items())
+        yield Note(
+            "misfit",
+            f"Successive residuals are correlated ({found}), so the model misses some structure, "
+            "such as a further state. A difference in that would show here as one in the "
+            "transitions or emissions. Try more states, or a longer interval between rows.",
         )
 
 

@@ -1,23 +1,27 @@
 """A fitted HMM."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
+from markovlab.core.interfaces import Likelihood
 from markovlab.core.notes import Note
 from markovlab.core.random import Seed, generator
 from markovlab.hmm.decoding import Decoder
 from markovlab.hmm.labelling import coinciding, ranking
 from markovlab.hmm.law import HMMLaw, by_move
 from markovlab.hmm.likelihood import HMMLikelihood
-from markovlab.hmm.notes import on_fewer_states, on_information, on_search, on_states
+from markovlab.hmm.notes import on_fewer_states, on_information, on_misfit, on_search, on_states
 from markovlab.hmm.spec import HMMSpec
 from markovlab.inference.intervals import summarise
+from markovlab.inference.mixed.layout import MixedLayout
+from markovlab.inference.profile import link_units
 from markovlab.inference.result import FitResult
 
 
-class HMMFit(FitResult[HMMLikelihood]):
+class HMMFit(FitResult[Likelihood]):
     """The maximum-likelihood estimate of an HMM, with the data that it came from.
 
     Attributes
@@ -25,7 +29,10 @@ class HMMFit(FitResult[HMMLikelihood]):
     loglik, aic, bic, parameters, observations, missing
         The maximum, and the counts behind the criteria.
     transitions, initial, stationary, dwell_times, emissions, effects
-        The estimates, as `HMMLaw` describes them.
+        The estimates, as `HMMLaw` describes them. In a population they are the typical
+        individual's, and `loglik` is marginal.
+    spread, by_individual
+        How the individuals differ.
     estimate
         The `HMMLaw` itself, which can simulate, decode and evaluate other data.
     converged, starts, starts_agreeing
@@ -51,30 +58,77 @@ class HMMFit(FitResult[HMMLikelihood]):
     stored = (
         *("loglik", "aic", "bic", "converged", "observations", "missing", "transitions"),
         *("stationary", "notes", "summary", "parameters", "emissions", "dwell_times", "effects"),
-        *("starts", "starts_agreeing", "initial"),
+        *("starts", "starts_agreeing", "initial", "spread", "by_individual"),
     )
 
     @property
+    def _inner(self) -> HMMLikelihood:
+        return cast(HMMLikelihood, self.likelihood.conditional)
+
+    @property
+    def _typical(self) -> np.ndarray:
+        return self.theta[: self._inner.layout.size]
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        return self.likelihood.own(self.theta, self.individuals)
+
+    @property
     def model(self) -> HMMSpec:
-        return self.likelihood.spec
+        return self._inner.spec
+
+    @property
+    def mixed(self) -> bool:
+        """Whether the individuals have parameters of their own, or are pooled."""
+        return self.likelihood is not self._inner
 
     @cached_property
     def estimate(self) -> HMMLaw:
-        layout, known = self.likelihood.layout, self.likelihood.observations
-        values = tuple(layout.emissions.values(self.theta[None]))
-        chain = layout.transitions.estimate(self.theta).starting(
-            layout.initial.laws(self.theta[None])
-        )
+        layout, known, theta = self._inner.layout, self._inner.observations, self._typical
+        values = tuple(layout.emissions.values(theta[None]))
+        chain = layout.transitions.estimate(theta).starting(layout.initial.laws(theta[None]))
         return HMMLaw(self.model, known.streams, values, chain, known.design, known.covariates)
 
+    @property
+    def spread(self) -> pd.Series:
+        """The sd between individuals of each parameter, on the scale of its link.
+
+        That is the log-odds for a transition, and the log for a positive parameter. So 0.2 for a
+        mean step says that animals differ by about 20%. It is 0 for what does not vary.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> animals = [[level - 1, level + 1] * 50 for level in (0, 3, 6, 9)]
+        >>> ml.HMM(1, ml.Normal(sd=1.0)).fit(animals).spread.round(1).to_dict()
+        {'mean[1]': 3.4}
+        """
+        layout, outer = self._inner.layout, self.likelihood.layout
+        sd = np.zeros(layout.size)
+        if isinstance(outer, MixedLayout):
+            sd = np.linalg.norm(outer.loadings(self.theta[None])[0], axis=1)
+            sd *= link_units(layout, self._typical)
+        return pd.Series(sd, layout.table.index.rename("parameter"), name="sd")[
+            layout.select("all")
+        ]
+
+    @property
+    def by_individual(self) -> pd.DataFrame:
+        """Each individual's own estimates: its posterior mode, which leans towards the typical."""
+        columns = {name: x.values for name, x in self._inner.layout.quantities(self._own).items()}
+        ids = self.data.ids or range(self.data.individuals)
+        return pd.DataFrame(columns, pd.Index(ids, name="id", tupleize_cols=False))
+
     def decoder(self) -> Decoder:
-        """The fitted data at the estimates: all that concerns their states goes through this."""
+        """The fitted data, each individual's at its own estimates."""
+        if self.mixed:
+            return self._inner.decoder(self._own, self.individuals)
         return self.estimate.given(self.data)
 
     @property
     def missing(self) -> int:
         """The missing values, over all streams."""
-        emissions, data = self.likelihood.observations.emissions, self.likelihood.data
+        emissions, data = self._inner.observations.emissions, self._inner.data
         return int(sum(data.totals(~one.present)[self.individuals].sum() for one in emissions))
 
     @property
@@ -119,13 +173,12 @@ class HMMFit(FitResult[HMMLikelihood]):
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
-        states: list[Note] = []
+        states, decoder = list[Note](), self.decoder()
         if self.model.states > 1:
-            alike = coinciding(self.likelihood.layout.emissions, self.theta)
-            states += on_states(self.decoder(), alike)
+            states += on_states(decoder, coinciding(self._inner.layout.emissions, self._typical))
             states = states or list(on_fewer_states(self.model, self.data, self.bic))
         errors = on_information(self.likelihood, self.theta, self.individuals)
-        return (*on_search(self.search), *states, *errors)
+        return (*on_search(self.search), *states, *on_misfit(decoder), *errors)
 
     def summary(self, level: float = 0.95, method: str = "auto") -> pd.DataFrame:
         """Estimates, standard errors and intervals, also of stationary shares and dwell times.
@@ -136,8 +189,8 @@ class HMMFit(FitResult[HMMLikelihood]):
             The confidence level.
         method : {"auto", "wald", "profile", "individuals"}
             "individuals" is a jackknife over the individuals, or over their blocks if the data
-            name several. "auto" takes it where there are two or more, and otherwise "wald", with
-            "profile" near a boundary.
+            name several. "auto" takes it where there are two or more, and the same over stretches
+            of one long series. Otherwise it takes "wald". Near a boundary it takes "profile".
 
         Returns
         -------
@@ -186,11 +239,18 @@ class HMMFit(FitResult[HMMLikelihood]):
             + f"{'converged' if self.converged else 'not converged'}, and "
             + f"{self.starts_agreeing} of {self.starts} starts agree."
         )
-        if ranked := ranking(self.likelihood.layout.emissions):
+        if ranked := ranking(self._inner.layout.emissions):
             name = self.model.streams[ranked[0]].prefix + ranked[1]
             if self.emissions[name].is_monotonic_increasing:
                 headline += f" States are in order of {name}."
+        if self.mixed:
+            headline += " Each individual has its own parameters. Those of the typical one are:"
         parts = [headline, *self.estimate.describe()[1:]]
+        if self.mixed:
+            parts += [
+                "Spread between individuals, as logs and log-odds:",
+                self.spread.to_frame().round(3),
+            ]
         for name, slopes in self.effects.items():
             parts += [f"Change in the log-odds of each move per unit of {name}:", by_move(slopes)]
         return [*parts, *self.notes]

@@ -1,6 +1,6 @@
 """What a user says of an HMM before there are data or values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -9,12 +9,12 @@ from markovlab.core.data import Data
 from markovlab.core.errors import InputError, LimitError, require_count, unknown
 from markovlab.core.formulas import variables
 from markovlab.core.inputs import VALUE, DataLike, as_data
+from markovlab.core.thresholds import POPULATION
 from markovlab.hmm.emissions.stream import Stream
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.transitions.initial import CHOICES, require_law
+from markovlab.inference.mixed.population import Random
 
-# Fewer series say too little of their first state: a free law raises a test's size from 5% to 8%.
-POPULATION = 3
 MOST_STATES = 32
 MOST_CELLS = 10**9  # rows times states
 # What results and `equal=` call the transitions, and sets of parameters.
@@ -30,6 +30,7 @@ class HMMSpec:
         family: Family | Mapping[str, Family],
         transitions: str | None = None,
         *,
+        random: Random = "auto",
         initial: str | ArrayLike = "auto",
     ) -> None:
         self.states = require_count("number of states", states)
@@ -41,6 +42,7 @@ class HMMSpec:
         self.covariates = variables(transitions) if transitions else ()
         self.transitions = transitions if self.covariates else None
         self._check_covariates()
+        self.random = _random(random)
         if isinstance(initial, str) and initial not in CHOICES:
             raise unknown("initial law", initial, [*CHOICES, "a list of probabilities"])
         self.initial: str | tuple[float, ...] = (
@@ -64,8 +66,9 @@ class HMMSpec:
 
     def __repr__(self) -> str:
         formula = f", transitions={self.transitions!r}" if self.transitions else ""
-        initial = f", initial={self.initial!r}" if self.initial != "auto" else ""
-        return f"HMM({self.states}, {self.family!r}{formula}{initial})"
+        settings = {"random": self.random, "initial": self.initial}
+        given = "".join(f", {name}={x!r}" for name, x in settings.items() if x != "auto")
+        return f"HMM({self.states}, {self.family!r}{formula}{given})"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, HMMSpec) and self._identity() == other._identity()
@@ -74,14 +77,14 @@ class HMMSpec:
         return hash(self._identity())
 
     def _identity(self) -> tuple[object, ...]:
-        return self.states, self.streams, self.transitions, self.initial
+        return self.states, self.streams, self.transitions, self.random, self.initial
 
     def with_states(self, states: int) -> Self:
         """The same model with another number of states."""
         return self._replace(states=states, transitions=self.transitions if states > 1 else None)
 
     def resolved(self, individuals: int) -> Self:
-        """The model that is fitted to so many individuals, with each "auto" decided.
+        """The model that is fitted to so many individuals, with its initial law decided.
 
         Examples
         --------
@@ -100,7 +103,7 @@ class HMMSpec:
         return repr(auto if auto.resolved(individuals) == self else self)
 
     def _replace(self, **changes: Any) -> Self:
-        names = "states", "family", "transitions", "initial"
+        names = "states", "family", "transitions", "random", "initial"
         return type(self)(**{name: getattr(self, name) for name in names} | changes)
 
     def read(self, data: DataLike) -> Data:
@@ -111,6 +114,17 @@ class HMMSpec:
                 f"{found.rows:,} rows by {self.states} states is past the limit, {MOST_CELLS:,}."
             )
         return found
+
+
+def _random(random: Random) -> str | tuple[str, ...] | None:
+    """The names are checked against the layout, which depends on the data."""
+    if random is None or isinstance(random, str):
+        return random
+    if not isinstance(random, Sequence) or not all(isinstance(name, str) for name in random):
+        raise InputError(
+            f'`random` must be "auto", "all", None or parameter names, not {random!r}.'
+        )
+    return tuple(random) or None
 
 
 def _streams(family: Family | Mapping[str, Family], states: int) -> tuple[Stream, ...]:

@@ -14,7 +14,9 @@ from markovlab.core.layout import Quantity
 from markovlab.core.links import ANGLE
 from markovlab.core.thresholds import BOUNDARY_LOG_ODDS, FLAT_INFORMATION, FLAT_SHARE, WIDEST_WALD
 from markovlab.inference.influence import influence, inverse_root, jackknife_interval
-from markovlab.inference.profile import linked_quantities, profile_limits
+from markovlab.inference.mixed.given import GivenEffects
+from markovlab.inference.mixed.likelihood import MixedLikelihood
+from markovlab.inference.profile import on_links, profile_limits
 from markovlab.inference.replicates import Replicates
 
 METHODS = ("auto", "wald", "profile", "individuals")
@@ -51,14 +53,24 @@ class Uncertainty:
         return self.boundary | (bounded & (self.se > WIDEST_WALD))
 
 
-def uncertainty(likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray) -> Uncertainty:
+def uncertainty(
+    likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray, averages: bool = False
+) -> Uncertainty:
+    """Of the layout's quantities, and if asked of its `averages` too."""
     layout, point, indices = likelihood.layout, theta[None], individuals[None]
+
+    def reported(points: np.ndarray) -> dict[str, Quantity]:
+        return layout.quantities(points) | (layout.averages(points) if averages else {})
+
     both = np.vstack([point, layout.interior(point)])
-    slopes, inner = jacobian(lambda points: linked_quantities(layout, points), both)
+    slopes, inner = jacobian(lambda points: on_links(reported(points)), both)
     edge = likelihood.fitter.on_boundary(point, indices)[0]
     root, unidentified = inverse_root(likelihood.information(point, indices)[0], FLAT_INFORMATION)
-    size, depends = np.abs(slopes).max(axis=1, initial=0.0), np.abs(inner) > 1e-9 * np.abs(inner).max(axis=1, keepdims=True, initial=0.0)
-    quantities, linked = layout.quantities(point), linked_quantities(layout, point)[0]
+    size, depends = (
+        np.abs(slopes).max(axis=1, initial=0.0),
+        np.abs(inner) > 1e-9 * np.abs(inner).max(axis=1, keepdims=True, initial=0.0),
+    )
+    quantities, linked = reported(point), on_links(reported(point))[0]
     flat = np.linalg.norm(slopes @ unidentified, axis=1) > FLAT_SHARE * size
     boundary = flat & (np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > FLAT_SHARE * size)
     # Far out, a probability rounds to 0 or 1 and its slope is lost.
@@ -111,6 +123,9 @@ def summarise(
     if len(column):
         scale = np.where(theory.boundary, 1.0, theory.se.clip(1e-12, None))
         step = np.where(bounded, np.minimum(scale, 1.0), scale)[column] * (2 * side - 1)
+        if method == "auto" and isinstance(likelihood, MixedLikelihood):
+            # What is on a boundary has no spread, so its limit hardly needs the costly integral.
+            likelihood, theta = GivenEffects.at(likelihood, theta, individuals)
         limits[column, side] = profile_limits(
             likelihood, theta, individuals, column, step, quantile
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from markovlab.core.derivatives import jacobian, positive_definite
 from markovlab.core.interfaces import Likelihood
-from markovlab.core.layout import Layout
+from markovlab.core.layout import Layout, Quantity
 from markovlab.core.optimiser import Optimum, maximise
 from markovlab.core.thresholds import BOUNDARY_LOG_ODDS, LONG_PROFILE, PROFILE_RANGE
 
@@ -18,14 +18,14 @@ ROUNDS = 24
 STEPS = 80  # of each maximisation; the next round goes on from where it stopped
 
 
-def linked_quantities(layout: Layout, theta: np.ndarray) -> np.ndarray:
-    """(batch, q): every reported quantity, on the scale of its link."""
-    return np.stack([q.link.forward(q.values) for q in layout.quantities(theta).values()], axis=1)
+def on_links(quantities: dict[str, Quantity]) -> np.ndarray:
+    """(batch, q): each on the scale of its link."""
+    return np.stack([one.link.forward(one.values) for one in quantities.values()], axis=1)
 
 
 def link_units(layout: Layout, theta: np.ndarray) -> np.ndarray:
     """(d,): one working unit of each coefficient on its link's scale, where the data scale it."""
-    slopes = jacobian(lambda points: linked_quantities(layout, points), theta[None])[0]
+    slopes = jacobian(lambda points: on_links(layout.quantities(points)), theta[None])[0]
     places = {name: q for q, name in enumerate(layout.quantities(theta[None]))}
     each = enumerate(layout.coefficients)
     return np.array([1.0 if one.link.bounded else slopes[places[one.name], k] for k, one in each])
@@ -46,14 +46,14 @@ def profile_limits(
     # Far out on a boundary a probability has no slope left for the penalty to act on.
     inside = layout.interior(theta[None])
     origin = inside + np.clip(theta - inside, 5 - BOUNDARY_LOG_ODDS, BOUNDARY_LOG_ODDS - 5)
-    centre = linked_quantities(layout, origin)[0, column]
+    centre = on_links(layout.quantities(origin))[0, column]
     # From a boundary, the way to the other end is longer by the distance to the middle.
     farthest = PROFILE_RANGE + np.clip(-centre * np.sign(step), 0, BOUNDARY_LOG_ODDS)
     information = positive_definite(likelihood.information(origin, indices)[0], 0.25)
 
     def distance(points: np.ndarray, limits: np.ndarray) -> np.ndarray:
         limits = np.repeat(limits, len(points) // len(limits))
-        values = linked_quantities(layout, points)[np.arange(len(points)), column[limits]]
+        values = on_links(layout.quantities(points))[np.arange(len(points)), column[limits]]
         return ((values - centre[limits]) / step[limits])[:, None]
 
     def penalised(start: np.ndarray, limits: np.ndarray) -> Optimum:

@@ -45,7 +45,9 @@ class Replicates:
         """Those for a jackknife, if there are several; `method` "individuals" insists on it."""
         units = cls.of(likelihood, individuals)
         if method == "individuals" and (len(units) < 2 or units.kind == "stretches"):
-            raise InputError("Intervals from the differences between individuals need at least two.")
+            raise InputError(
+                "Intervals from the differences between individuals need at least two."
+            )
         return units if len(units) > 1 else None
 
     @classmethod
@@ -57,7 +59,9 @@ class Replicates:
         cuts, early = rows[places], rows[np.maximum(places - thresholds.OVERLAP, 0)]
         windows = likelihood.data.windows(np.r_[first, early, early], np.r_[cuts, last, cuts])
         indices = np.arange(windows.individuals)[:, None]
-        return cls("stretches", likelihood.with_data(windows), indices[:count], indices[count - 1 :])
+        return cls(
+            "stretches", likelihood.with_data(windows), indices[:count], indices[count - 1 :]
+        )
 
     def __len__(self) -> int:
         return len(self.indices)

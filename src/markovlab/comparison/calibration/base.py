@@ -70,5 +70,7 @@ def against_null(
     if failed > MOST_FAILED * len(null):
         raise FitError(f"{text}, so no p-value.")
     pvalue, error = map(float, resampled_pvalue(observed, null, exact))
-    found = Calibrated(calibration, method, pvalue, error, null, float(observed), exact, failed=failed)
+    found = Calibrated(
+        calibration, method, pvalue, error, null, float(observed), exact, failed=failed
+    )
     return found.noting("failed", f"{text}; the p-value is from the rest.") if failed else found

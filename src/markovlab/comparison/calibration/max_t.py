@@ -1,8 +1,7 @@
 """The default test: Welch's t on each quantity's pseudo-values, and the null law of the largest.
 
-This is Westfall and Young's max-T, so it also says which quantities differ. Studentising keeps
-it valid for samples that differ in all else, and no resample needs a refit. The formulas page of
-the manual has the details.
+This is Westfall and Young's max-T, so it also says which quantities differ. No resample needs a
+refit. The formulas page of the manual has the details.
 """
 
 from collections.abc import Callable
@@ -17,34 +16,34 @@ from markovlab.comparison.pseudovalues import PseudoValues
 from markovlab.comparison.welch import Contrasts, Welch
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
+from markovlab.core.thresholds import DIFFUSE_COLUMNS, FEWEST_NORMAL_DRAWS, MOST_PAIRWISE
 from markovlab.inference.resampling import resampled_pvalue
 
-MOST_PAIRWISE = 12  # samples. Of more, each is set against the mean of the others
 AT_ONCE = 2**16  # numbers in a batch of resamples, which then stays in the cache
 
 
 def max_t(case: Case, draws: int, seed: int) -> Calibrated:
-    tested = case.tested
-    kind, allocation = case.jackknife.units[0].kind, tested.allocation
+    kind, allocation = case.jackknife.units[0].kind, case.tested.allocation
     calibration = "stretches" if kind == "stretches" else "individuals"
-    if not tested.names:
+    if not case.tested.names:
         return Calibrated(calibration, f"the {kind}", 1.0)
-    family = _Family(tested)
-    observed = family.welch(family.values, family.floor)
-    resample, total, exact = _resampler(family, tested, draws, seed)
-    size = AT_ONCE // max(family.values.size, observed.se.size) + 1
-    null = np.vstack(map_batches(lambda some: family.summarise(resample(some)), total, size, kind))
-    largest, quadratic = np.vstack([family.summarise(observed), null]).T
-    # The quadratic form is one more column, on the scale of the largest z. It sees what is spread
-    # thinly over many quantities.
-    if quadratic.std() > 0 and len(family.primary) * len(observed.se) > 1:
-        quadratic = (quadratic - quadratic.mean()) / quadratic.std()
-        largest = np.maximum(largest, largest.mean() + largest.std() * quadratic)
-
-    scheme = "permutations" if allocation.sample.any() else "rotations"
-    method = f"{'all ' * exact}{total:,} {scheme} of {allocation.describe(kind)}"
-    found = against_null(calibration, method, largest[0], largest[1:], exact)
-    return replace(found, z=float(largest[0]))
+    columns = Columns(case.tested, seed)
+    parts = [columns.summarise(columns.contrasts(columns.values[:, None]))]
+    if allocation.sample.any():
+        orders, total, exact = allocation.resamples(draws, seed)
+        method = f"{'all ' * exact}{total:,} permutations of {allocation.describe(kind)}"
+        parts.append(columns.null(lambda some: columns.permuted(orders(some)), total))
+        # Permutations are exact for samples that are alike, but liberal for a few units if one
+        # sample is the more variable. Normal draws allow for that. Pairs need no such guard.
+        if not allocation.paired:
+            parts.append(columns.null(columns.normal, max(draws, FEWEST_NORMAL_DRAWS)))
+    else:
+        method, exact = f"{draws:,} rotations of {allocation.describe(kind)}", False
+        parts.append(columns.null(columns.rotated, draws))
+    (z,), null, *guards = _combined(parts, columns.diffuse)
+    for guard in guards:  # the larger of the two, quantile by quantile
+        null = np.maximum(np.sort(null), np.quantile(guard, (np.arange(total) + 0.5) / total))
+    return replace(against_null(calibration, method, z, null, exact), z=float(z))
 
 
 def adjusted_pvalues(found: Calibrated, z: np.ndarray) -> np.ndarray:
@@ -52,29 +51,83 @@ def adjusted_pvalues(found: Calibrated, z: np.ndarray) -> np.ndarray:
     return np.maximum(resampled_pvalue(np.abs(z), found.null, found.exact)[0], found.pvalue)
 
 
-class _Family:
-    """The columns of a test: each quantity, and each parameter's sum over the states."""
+def _combined(parts: list[np.ndarray], diffuse: bool) -> list[np.ndarray]:
+    """Of many columns, their root mean square is one more, put on the scale of their maximum.
 
-    def __init__(self, tested: PseudoValues) -> None:
-        self.welch = Welch(tested.allocation, _contrasts(len(tested.variances)))
-        names, values = pd.Index(tested.names), self.welch.centred(tested.values)
-        # These scales are blind to the samples, so no resample changes them.
-        sd = np.sqrt((values**2).mean(axis=0) + tested.floor) + 1e-300
-        sums = np.array([names.isin(one) / sd for one in tested.families]).reshape(-1, len(sd))
-        self.values = np.hstack([values, values @ sums.T])
-        self.floor = np.append(tested.floor, sums**2 @ tested.floor)
-        self.primary = np.flatnonzero(~names.isin(tested.derived) | names.isin(tested.derived).all())
-        # Few units cannot estimate a whole correlation matrix, so it is shrunk.
-        own, count = values[:, self.primary], len(self.primary)
-        own = own / (np.sqrt((own**2).mean(axis=0)) + 1e-300)
-        correlation = (own.T @ own + count * np.eye(count)) / (len(own) + count)
-        self.whiten = np.linalg.cholesky(np.linalg.inv(correlation))
+    It sees a difference that is spread thinly over them.
+    """
+    every = np.vstack(parts)
+    mean, sd = every.mean(axis=0), every.std(axis=0) + 1e-300
+    if not diffuse:
+        return [part[:, 0] for part in parts]
+    return [mean[0] + sd[0] * ((part - mean) / sd).max(axis=1) for part in parts]
+
+
+class Columns:
+    """What a test looks at: each quantity, and each parameter's sum over the states."""
+
+    def __init__(self, tested: PseudoValues, seed: int) -> None:
+        self.welch, self.seed = Welch(tested.allocation, _contrasts(len(tested.variances))), seed
+        self.values, self.sample = self.welch.centred(tested.values), tested.allocation.sample
+        # These scales are blind to the samples, so no permutation changes them.
+        names, sd = pd.Index(tested.names), np.sqrt((self.values**2).mean(axis=0) + tested.floor)
+        sums = [names.isin(family) / np.where(sd > 0, sd, np.inf) for family in tested.families]
+        self.sums = np.reshape(sums, (-1, len(names))).T
+        self.floor = np.append(tested.floor, tested.floor @ self.sums**2)
+        self.primary = np.flatnonzero(~names.isin(tested.derived))
+        self.diffuse = len(self.primary) * len(self.welch.weights) > DIFFUSE_COLUMNS
+        self.roots = self._roots(tested.unit_variances)
+
+    def widened(self, values: np.ndarray) -> np.ndarray:
+        return np.concatenate([values, values @ self.sums], axis=-1)
+
+    def contrasts(self, values: np.ndarray) -> Contrasts:
+        """Of arrangements (units, count, q)."""
+        return self.welch(self.widened(values), self.floor)
 
     def summarise(self, contrasts: Contrasts) -> np.ndarray:
-        """(arrangements, 2): the largest |z|, and the root of a quadratic form in them."""
-        z = contrasts.z.reshape(-1, *contrasts.se.shape[-2:])
-        form = ((z[..., self.primary] @ self.whiten) ** 2).sum(axis=(1, 2))
-        return np.column_stack([np.abs(z).max(axis=(1, 2)), np.sqrt(form)])
+        """(count, 2): the largest |z|, and the root of the sum of their squares."""
+        z = contrasts.z
+        squares = (z[..., self.primary] ** 2).sum(axis=(1, 2))
+        return np.column_stack([np.abs(z).max(axis=(1, 2)), np.sqrt(squares)])
+
+    def null(self, draw: Callable[[range], Contrasts], total: int) -> np.ndarray:
+        size = AT_ONCE // (len(self.floor) * max(len(self.values), len(self.welch.weights))) + 1
+        return np.vstack(map_batches(lambda some: self.summarise(draw(some)), total, size, "draws"))
+
+    def permuted(self, orders: np.ndarray) -> Contrasts:
+        return self.contrasts(self.values[orders.T])
+
+    def normal(self, members: range) -> Contrasts:
+        """Normal pseudo-values with one mean, and with each sample's own covariance."""
+        count, width = self.values.shape
+        noise = stream(self.seed, "normal", members.start).standard_normal(
+            (count, len(members), width)
+        )
+        for j, root in enumerate(self.roots):
+            noise[self.sample == j] = noise[self.sample == j] @ root
+        return self.contrasts(self.welch.centred(noise))
+
+    def rotated(self, members: range) -> Contrasts:
+        """One sample has no labels to permute. But if its pseudo-values are normal around zero,
+        their mean is no special direction among them. For one column, this is Student's t."""
+        values, df = self.widened(self.values), max(len(self.values) - 1, 1)
+        rng = stream(self.seed, "rotate", members.start)
+        direction = rng.standard_normal((len(members), len(values)))
+        along = direction @ values / np.linalg.norm(direction, axis=1, keepdims=True)
+        variance = np.maximum(((values**2).sum(axis=0) - along**2) / df, self.floor)
+        return Contrasts(along[:, None], np.sqrt(variance)[:, None], np.array(df))
+
+    def _roots(self, floors: np.ndarray) -> list[np.ndarray]:
+        """Of each sample's covariance. Few units overstate correlations, so those are shrunk."""
+        residuals, width, roots = self.welch.residuals(self.values), self.values.shape[1], []
+        for member, df, floor in zip(self.welch.informing.T, self.welch.df, floors, strict=True):
+            covariance = residuals.T @ (residuals * member[:, None]) / df
+            sd = np.sqrt(np.maximum(np.diag(covariance), floor)) + 1e-150
+            correlation = covariance / np.outer(sd, sd) * df / (df + width)
+            np.fill_diagonal(correlation, 1.0)
+            roots.append(np.linalg.cholesky(correlation).T * sd)
+        return roots
 
 
 def _contrasts(samples: int) -> np.ndarray:
@@ -82,24 +135,3 @@ def _contrasts(samples: int) -> np.ndarray:
     if samples > MOST_PAIRWISE:
         return (samples * each - 1) / (samples - 1)
     return np.array([b - a for a, b in combinations(each, 2)] or each)
-
-
-def _resampler(
-    family: _Family, tested: PseudoValues, draws: int, seed: int
-) -> tuple[Callable[[range], Contrasts], int, bool]:
-    """The contrasts of any range of resamples; how many there are; and whether they are all."""
-    values, allocation = family.values, tested.allocation
-    orders, total, exact = allocation.resamples(draws, seed)
-
-    def permute(members: range) -> Contrasts:
-        return family.welch(values[orders(members).T], family.floor)
-
-    def rotate(members: range) -> Contrasts:
-        """One sample has no labels to permute. But if its normal pseudo-values have mean zero,
-        their mean is no special direction (Langsrud 2005). For one column this is Student's t."""
-        turn = stream(seed, "rotate", members.start).standard_normal((len(members), len(values)))
-        along, df = turn @ values / np.linalg.norm(turn, axis=1, keepdims=True), len(values) - 1
-        variance = np.maximum(((values**2).sum(axis=0) - along**2) / df, family.floor)
-        return Contrasts(along[:, None], np.sqrt(variance)[:, None], np.array(df))
-
-    return (permute, total, exact) if allocation.sample.any() else (rotate, draws, False)

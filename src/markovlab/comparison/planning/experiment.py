@@ -14,7 +14,7 @@ from markovlab.core.derivatives import positive_definite
 from markovlab.core.errors import InputError, LimitError, located, require_count
 from markovlab.core.interfaces import Law, Likelihood
 from markovlab.core.links import NON_NEGATIVE
-from markovlab.inference.influence import unit_scores
+from markovlab.inference.replicates import Replicates
 from markovlab.inference.result import FitResult, Model
 
 # The sd between individuals: of every parameter, or by name. None takes it from a pilot.
@@ -74,7 +74,8 @@ def _scatter(fit: FitResult) -> np.ndarray:
     information = likelihood.information(theta[None], individuals[None])[0]
     values, vectors = np.linalg.eigh(positive_definite(information, 0.1))
     root = vectors / np.sqrt(values)
-    scores, share = unit_scores(likelihood, theta, individuals[:, None])
+    units = Replicates("individuals", likelihood, individuals[:, None])
+    scores, share = units.scores(theta), units.shares()
     scores = scores @ root
     # In these coordinates an individual's score has variance share + share**2 * (variation).
     excess = (scores / share[:, None]).T @ scores - (len(share) - 1) * np.eye(len(theta))

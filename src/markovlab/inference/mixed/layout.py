@@ -61,6 +61,9 @@ class MixedLayout(Layout):
     def quantities(self, theta: np.ndarray) -> dict[str, Quantity]:
         return self.inner.quantities(theta[:, self.typical])
 
+    def averages(self, theta: np.ndarray) -> dict[str, Quantity]:
+        return self.inner.averages(theta[:, self.typical])
+
     def select(self, name: str) -> np.ndarray:
         if name == "spread":
             return np.arange(self.size) >= self.inner.size

@@ -10,7 +10,14 @@ import numpy as np
 from markovlab.core.data import Data
 from markovlab.core.interfaces import Fitter, Likelihood
 from markovlab.core.optimiser import Objective, Optimum, maximise
-from markovlab.core.thresholds import IDLE_LAP, LAP_STEPS, MIXED_TOLERANCE, MOST_LAPS, MOST_LEVERAGE, TOLERANCE
+from markovlab.core.thresholds import (
+    IDLE_LAP,
+    LAP_STEPS,
+    MIXED_TOLERANCE,
+    MOST_LAPS,
+    MOST_LEVERAGE,
+    TOLERANCE,
+)
 from markovlab.inference.mixed.laplace import Expansion, Laplace, approximate, times
 from markovlab.inference.mixed.layout import MixedLayout
 
@@ -48,7 +55,7 @@ class MixedLikelihood(Likelihood):
     def evaluate(self, theta: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found, layout = self.laplace(theta, indices), self.layout
         by_spread = found.by_loadings[:, layout.rows, layout.columns] * layout.units
-        return _totals(found.value, indices), _totals(np.hstack([found.by_beta, by_spread]), indices)
+        return totals(found.value, indices), totals(np.hstack([found.by_beta, by_spread]), indices)
 
     def information(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """That of the linear mixed model at the modes, in which beta and L are orthogonal."""
@@ -68,9 +75,9 @@ class MixedLikelihood(Likelihood):
         noise = precision[:, rows, rows] / np.sqrt(counts.repeat(counts))[:, None]
         among += noise[:, None] * np.eye(len(rows))
         information = np.zeros((len(theta), layout.size, layout.size))
-        information[:, layout.typical, layout.typical] = _totals(precision, indices)
+        information[:, layout.typical, layout.typical] = totals(precision, indices)
         spreads = slice(layout.inner.size, None)
-        information[:, spreads, spreads] = _totals(among, indices) * np.outer(*[layout.units] * 2)
+        information[:, spreads, spreads] = totals(among, indices) * np.outer(*[layout.units] * 2)
         return information
 
     def variance_scores(
@@ -114,7 +121,7 @@ class MixedLikelihood(Likelihood):
         return beta, loadings, individuals, guide
 
 
-def _totals(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+def totals(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """The sum over each member's individuals."""
     counts = (indices >= 0).sum(axis=1)
     return np.add.reduceat(values, counts.cumsum() - counts)

@@ -82,7 +82,9 @@ def _candidates(
     """(d,): what `random` names. An estimate on a boundary has no spread: nobody leaves it."""
     layout = likelihood.layout
     if random == "auto":
-        named = layout.select("all") & np.array([one.varies for one in layout.coefficients])
+        # A slope or a mass at zero is mostly too weakly determined in one individual.
+        fixed = [bool(one.term) or one.parameter == "zero_mass" for one in layout.coefficients]
+        named = layout.select("all") & ~np.array(fixed)
     else:
         names = [random] if isinstance(random, str) else random
         named = np.logical_or.reduce([layout.select(name) for name in names])
