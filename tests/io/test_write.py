@@ -44,3 +44,9 @@ def test_file_names_are_safe_and_distinct_even_without_letter_case():
     assert len({name.lower() for name in names}) == len(ids)
     assert all(re.fullmatch(r"[A-Za-z0-9][\w-]{0,79}", name) and name != "nul" for name in names)
     assert io.safe_name("007") == "007"
+
+
+@pytest.mark.parametrize("cells", [[], [None], [None, "007"]])
+def test_a_text_column_is_text_however_empty(tmp_path, cells):
+    io.write_table(pd.DataFrame({"id": cells, "n": range(len(cells))}), tmp_path / "t.csv")
+    assert io.read_written(tmp_path / "t.csv")["id"].dtype == "str"

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def check_ending(path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: name a .csv, .tsv or .parquet file.")
 
 
-def read_written(path: str | Path, text: Iterable[str] = ("id",)) -> pd.DataFrame:
+def read_written(path: str | Path, text: Sequence[str] = ("id",)) -> pd.DataFrame:
     """Read a file of `write_table`. The columns in `text` stay text, even `007` or `NA`."""
     if Path(path).suffix.lower() == ".parquet":
         return pd.read_parquet(path)
@@ -66,7 +66,9 @@ def read_written(path: str | Path, text: Iterable[str] = ("id",)) -> pd.DataFram
         keep_default_na=False,
         na_values=[""],
     )
-    return _map_text(table, lambda cell: cell.removeprefix("'"))
+    table = _map_text(table, lambda cell: cell.removeprefix("'"))
+    # Mapping makes numbers of a column whose cells are all empty.
+    return table.astype({name: "str" for name in text if name in table})
 
 
 def safe_name(text: object) -> str:

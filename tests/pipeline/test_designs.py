@@ -1,0 +1,146 @@
+"""Every design of docs/studies.md, from its files to the text of its report.
+
+The steps and the notebook run in this process. test_workflow.py sends a study through Snakemake.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import markovlab as ml
+from markovlab.pipeline import ROOT
+from markovlab.pipeline.config import load
+from markovlab.pipeline.steps.study import figures, fit, prepare, test
+from markovlab.pipeline.studies import hypotheses, model_only, reading
+from markovlab.plots import style
+from markovlab.report import page
+
+ROWS = 80
+COUNTS = {"states": 2, "streams": {"count": {"family": "poisson"}}}
+BEHAVIOURS = {"order": 1, "stream": "behaviour"}
+SHEET = {"files": ["data"], "sheet": "sheet.csv", "values": ["count"]}
+TWO = "that control and mutant differ overall"
+# The row of the manual's table, what it changes in a study of counts, and words of the answer.
+DESIGNS = {
+    "A folder for each group, and no sheet": (
+        {
+            "data": {"files": ["data"]},
+            "groups": {"by": "folder"},
+            "models": {"m": {"states": 2, "streams": {"step": {"family": "gamma"}}}},
+        },
+        TWO,
+    ),
+    "Counts or other measured values": ({}, TWO),
+    "Behaviours scored by name": (
+        {"data": SHEET | {"values": ["behaviour"]}, "models": {"m": BEHAVIOURS}},
+        TWO,
+    ),
+    "or FASTA": (
+        {
+            "data": {"files": ["genes"], "values": ["value"]},
+            "groups": {"by": "file"},
+            "models": {"m": {"order": 1, "stream": "value"}},
+        },
+        TWO,
+    ),
+    "A stimulus that may change the switching": (
+        {"models": {"m": COUNTS | {"transitions": "~ light"}}, "hypotheses": ["light"]},
+        "that control and mutant differ in light",
+    ),
+    "Animals tested in dishes, or on several days": (
+        {"groups": {"by": "line", "block": "day"}},
+        "with day as the blocking factor",
+    ),
+    "The same animals before and after": (
+        {"data": SHEET | {"sheet": "phases.csv"}, "groups": {"by": "phase", "paired": True}},
+        "that after and before differ overall",
+    ),
+    "More than two groups": ({"groups": {"by": "day"}}, "adjusted by Holm"),
+    "No groups": ({"groups": None}, "that the animals differ overall"),
+    "No groups, and one animal": (
+        {"data": {"files": ["data/control/control0.csv"], "values": ["count"]}, "groups": None},
+        "only one animal",
+    ),
+    "Several models": (
+        {"models": {"m": COUNTS, "n": {"order": 1, "stream": "count", "cuts": [2]}}},
+        "a Markov chain of order 1 for count",
+    ),
+}
+
+
+def write_study(folder, changes):
+    """Three animals in each of two lines, with all the columns and sheets that a design needs."""
+    rng, sheet = np.random.default_rng(0), []
+    (folder / "genes").mkdir()
+    for line, rate in ("control", 6), ("mutant", 12):
+        (folder / "data" / line).mkdir(parents=True)
+        law = ml.HMM(2, ml.Poisson()).at([[0.8, 0.2], [0.2, 0.8]], rate=[0.5, rate])
+        records = ""
+        for i in range(3):
+            count = law.simulate(ROWS, rng=rng)
+            place = np.cumsum((count + rng.random(ROWS)) * np.exp(1j * rng.normal(size=ROWS)))
+            columns = {"count": count, "x": place.real, "y": place.imag, "light": rng.random(ROWS)}
+            columns["behaviour"] = np.where(count > 2, "walk", "rest")
+            path = f"data/{line}/{line}{i}.csv"
+            pd.DataFrame(columns).to_csv(folder / path, index=False)
+            phase = "before" if line == "control" else "after"
+            sheet.append({"file": path, "id": f"fly{i}", "line": line, "day": i, "phase": phase})
+            records += f">gene{i}\n{''.join(rng.choice(list('ACGT'), 200))}\n"
+        (folder / "genes" / f"{line}.fasta").write_text(records)
+    pd.DataFrame(sheet).drop(columns="id").to_csv(folder / "sheet.csv", index=False)
+    pd.DataFrame(sheet).to_csv(folder / "phases.csv", index=False)
+    study = {"data": SHEET, "groups": {"by": "line"}, "models": {"m": COUNTS}}
+    study = {key: value for key, value in (study | changes).items() if value is not None}
+    config = {"version": 1, "study": study | {"tests": {"draws": 19}}}
+    (folder / "config.yaml").write_text(yaml.safe_dump(config))
+
+
+def run_study():
+    """As workflow/rules/study.smk does."""
+    study, steps = load(Path("config.yaml"))["study"], Path("steps.parquet")
+    prepare.run(steps, Path("checks.csv"), Path("notes.json"), **reading(study))
+    fitted, tested = ["animals", "groups", "estimates", "budgets"], ["tests", "differences"]
+    for name, spec in study["models"].items():
+        fits = {kind: Path(f"{name}_{kind}.csv") for kind in [*fitted, "states"]}
+        tests = {kind: Path(f"{name}_{kind}.csv") for kind in tested}
+        fits["fits"], tests["nulls"] = Path(f"{name}_fits"), Path(f"{name}.json")
+        common = {"steps": steps, "spec": model_only(spec)}
+        fit.run(name=name, seed=0, **common, **fits)
+        test.run(
+            name=name, seed=0, animals=fits["animals"], hypotheses=hypotheses(study, name),
+            paired=study["groups"].get("paired"), **common, **tests, **study["tests"],
+        )  # fmt: skip
+        figures.run(Path(name), unit=None, **common, **fits, **tests)
+    given = {"data_checks": "checks.csv", "data_notes": "notes.json", "study": study, "seed": 0}
+    given["figure_folders"] = list(study["models"])
+    for kind in fitted + tested:
+        given[f"{kind}_tables"] = [f"{name}_{kind}.csv" for name in study["models"]]
+    _, _, cells = (ROOT / "reports" / "study.py").read_text().partition("\n# %%\n")
+    exec(cells, given)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+def test_each_design_gives_a_report(design, tmp_path, monkeypatch):
+    changes, words = DESIGNS[design]
+    shown = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(page, "display", lambda part: shown.append(part.data))
+    # The figures are built but not rendered, which would take most of the time.
+    monkeypatch.setattr(style, "save", lambda figure, paths: paths[0].touch())
+    write_study(tmp_path, changes)
+    run_study()
+    report = "\n".join(shown)
+    assert words in report
+    assert "No test could be made" not in report
+    assert not re.search(r"\bnan\b", report, re.IGNORECASE)
+
+
+def test_no_design_of_the_manual_is_left_out():
+    table = (ROOT / "docs" / "studies.md").read_text().split("## Other designs")[1].split("##")[0]
+    rows = re.findall(r"^\| (.+?) \|", table, re.MULTILINE)[1:]
+    assert rows
+    assert [row for row in rows if row not in ", ".join(DESIGNS)] == []
