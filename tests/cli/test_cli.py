@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -220,6 +221,17 @@ def test_bad_input_is_one_message(run, line, message):
 )
 def test_options_that_do_not_go_together(run, options):
     assert "Usage:" in run(f"fit d.csv --value size {options}", code=2)
+
+
+@pytest.mark.parametrize("name", markovlab.commands)
+def test_no_option_is_silently_overridden(run, name):
+    for option in markovlab.commands[name].params:
+        if isinstance(option, click.Option) and not option.multiple:
+            flag = option.opts[0]
+            if not option.is_flag:
+                assert f"Give {flag} once" in run(f"{name} d.csv {flag} 1 {flag}=2", code=2)
+            for opposite in option.secondary_opts:
+                assert f"{opposite} once" in run(f"{name} d.csv {flag} {opposite}", code=2)
 
 
 def test_init_never_overwrites(run):

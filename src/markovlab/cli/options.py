@@ -22,6 +22,20 @@ class Option(click.Option):
 
 
 class Command(click.Command):
+    """Refuses an option that is given twice, of which click would silently keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for one in given:
+            harmless = one.multiple or (getattr(one, "is_flag", False) and not one.secondary_opts)
+            if given.count(one) > 1 and not harmless:
+                raise click.UsageError(
+                    f"Give {' or '.join(one.opts + one.secondary_opts)} once.", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
+class SectionedCommand(Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [p for p in self.params if isinstance(p, Option)]
         for title, members in groupby(options, lambda option: option.section):
@@ -47,7 +61,7 @@ def section(title: str, *options: Option) -> list[click.Parameter]:
 
 
 def command(*sections: list[click.Parameter]) -> Decorator:
-    return click.command(cls=Command, params=[p for members in sections for p in members])
+    return click.command(cls=SectionedCommand, params=[p for members in sections for p in members])
 
 
 # fmt: off
@@ -88,18 +102,19 @@ DIALECT = section(
 )
 STREAMS = section(
     "Model",
-    option("--family", "NAME", "For each --value in turn. Default: gamma for step and speed, "
-           f"vonmises for angle, otherwise normal. One of {FAMILIES}.", multiple=True),
-    option("--shared", "NAME", "A parameter that is equal in all states: mean, or angle.mean.",
-           multiple=True),
-    option("--fix", "NAME=X", "A known parameter: sd=1, angle.mean=0, or by state mean=0,2.",
-           multiple=True),
+    option("--family", "NAME", "Repeat it for each --value in turn. Default: gamma for step and "
+           f"speed, vonmises for angle, otherwise normal. One of {FAMILIES}.", multiple=True),
+    option("--shared", "NAME", "A parameter that is equal in all states: mean, or angle.mean; "
+           "repeat it.", multiple=True),
+    option("--fix", "NAME=X", "A known parameter: sd=1, angle.mean=0, or by state mean=0,2; "
+           "repeat it.", multiple=True),
     flag("--degrees", "Angles are in degrees."),
     option("--transitions", "FORMULA", 'Covariates of the transitions: "~ dist_water".'),
 )
 STATES = section("Model", option("--states", "N", "Hidden states.  [default: 2]", type=COUNT))
 MISSING = section(
-    "Model", option("--missing", "SYMBOL", "A symbol that means unknown (chains).", multiple=True)
+    "Model", option("--missing", "SYMBOL", "A symbol that means unknown (chains); repeat it.",
+                    multiple=True)
 )
 MODEL = [*STATES, *STREAMS, *section(
     "Model",

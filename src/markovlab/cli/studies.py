@@ -5,10 +5,12 @@ from pathlib import Path
 
 import click
 
+from markovlab.cli.options import Command
+
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("folder", type=FOLDER)
 @click.option("--paper", is_flag=True, help="Reproduce the two papers instead.")
 def init(folder: Path, paper: bool) -> None:
@@ -23,7 +25,9 @@ def init(folder: Path, paper: bool) -> None:
     click.echo(f"Next: markovlab run {shlex.quote(str(folder))}")
 
 
-@click.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
+@click.command(
+    cls=Command, context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False}
+)
 @click.argument("folder", type=FOLDER)
 @click.argument("snakemake_arguments", nargs=-1, type=click.UNPROCESSED)
 def run(folder: Path, snakemake_arguments: tuple[str, ...]) -> int:
@@ -42,7 +46,7 @@ def run(folder: Path, snakemake_arguments: tuple[str, ...]) -> int:
     return launch.run(folder, snakemake_arguments)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("archive", type=click.Path(dir_okay=False, path_type=Path))
 @click.option("--against", type=FOLDER, help="Compare with the results in this folder.")
 @click.option("--rerun", is_flag=True, help="Run the archived config again, and compare with that.")
