@@ -121,6 +121,28 @@ def test_paired_and_blocked_designs(run, data):
     assert run(f"{compare} --unpaired")["pvalue"] == pytest.approx(2 / 20)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit",
+        "fit --by line",
+        "effects --transitions ~light --draws 19",
+        "compare --by line --draws 19",
+    ],
+)
+def test_blocks_reach_the_library(run, monkeypatch, line):
+    seen, read = [], ml.HMM.read
+
+    def spy(model, rows):
+        data = read(model, rows)
+        seen.append(data.blocks)
+        return data
+
+    monkeypatch.setattr(ml.HMM, "read", spy)
+    run(f"{line} d.csv --value size --id animal --block dish")
+    assert seen[0] == ("0", "1", "2") * (1 if "--by" in line else 2)
+
+
 def test_groups_without_ids_are_not_paired_and_may_be_called_time(run, data):
     data[["line", "size"]].rename(columns={"line": "time"}).to_csv("d.csv", index=False)
     found = run("compare d.csv --value size --by time --calibration chi2 --json")

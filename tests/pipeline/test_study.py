@@ -130,6 +130,20 @@ def test_the_same_animals_in_two_groups_are_paired():
     assert (found["differences"].a[0], len(found["animals"])) == ("before", 8)
 
 
+def test_the_fit_to_a_group_knows_its_blocks(monkeypatch):
+    for i in range(4):
+        record(f"a{i}", "A", dish=f"A{i // 2}"), record(f"b{i}", "B", dish=f"B{i // 2}")
+    seen, fit = [], ml.HMM.fit
+
+    def spy(model, rows, **options):
+        seen.append(model.read(rows).blocks)
+        return fit(model, rows, **options)
+
+    monkeypatch.setattr(ml.HMM, "fit", spy)
+    analyse(groups={"by": "line", "block": "dish"})
+    assert {("A0", "A0", "A1", "A1"), ("B0", "B0", "B1", "B1")} <= set(seen)
+
+
 def test_a_formula_brings_its_covariate():
     for i in range(2):
         for group in "AB":

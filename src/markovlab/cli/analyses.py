@@ -22,6 +22,7 @@ def _start(options: dict[str, Any], chain: bool = False) -> Any:
     o.MODEL,
     o.section("Model", o.option("--starts", "N", "Default: until they agree.", type=o.COUNT)),
     o.GROUPS,
+    o.BLOCK,
     o.RESULT,
     o.PLOT,
     o.section(
@@ -79,8 +80,8 @@ def fit(**options: Any) -> None:
     o.section(
         "Groups",
         o.flag("--paired/--unpaired", "Whether an id in two groups is one animal. Default: it is."),
-        o.option("--block", "COLUMN", "The dish, day or batch; resampling stays within it."),
     ),
+    o.BLOCK,
     o.EQUAL,
     o.CALIBRATION,
     o.resampling(999),
@@ -125,6 +126,7 @@ def compare(**options: Any) -> None:
     o.DATA,
     o.STATES,
     o.STREAMS,
+    o.BLOCK,
     o.section("Hypothesis", o.option("--term", "NAME", "One term of the formula. Default: all.")),
     o.CALIBRATION,
     o.resampling(999),

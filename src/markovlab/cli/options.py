@@ -127,6 +127,10 @@ GROUPS = section(
            "folder."),
     option("--group", "NAME", "Use only these groups, in this order; repeat it.", multiple=True),
 )
+BLOCK = section(
+    "Groups",
+    option("--block", "COLUMN", "The dish, day or batch whose individuals are not independent."),
+)
 EQUAL = section(
     "Hypothesis",
     option("--equal", "NAMES", "all (the default), transitions, emissions, or parameters such as "
