@@ -1,0 +1,35 @@
+"""What an editor, a type checker and an importer see of the package."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import markovlab as ml
+
+
+def test_a_type_checker_sees_every_public_name(tmp_path):
+    """On the path of imports, as here, mypy reads a package only if it holds py.typed."""
+    program = "import markovlab as ml\n" + "".join(f"reveal_type(ml.{n})\n" for n in ml.__all__)
+    program += "reveal_type(ml.HMM(2, ml.Normal()).fit([1.0, 2.0]).aic)\nml.Hmm\n"
+    printed = subprocess.run(
+        [sys.executable, "-m", "mypy", "--ignore-missing-imports", "-c", program],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(Path(ml.__file__).parents[1])},
+        capture_output=True,
+        text=True,
+    ).stdout
+    *names, aic = re.findall(r'Revealed type is "(.*)"', printed)
+    assert [kind[:5] for kind in names] == ["def ("] * len(ml.__all__)
+    assert aic.removeprefix("builtins.") == "float"
+    assert 'Module has no attribute "Hmm"' in printed
+
+
+def test_every_public_name_loads():
+    assert [getattr(ml, name).__name__ for name in ml.__all__] == ml.__all__
+
+
+def test_importing_loads_no_library():
+    program = "import sys, markovlab; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
