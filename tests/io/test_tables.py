@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from markovlab import io
+from markovlab.core import limits
 from markovlab.core.errors import InputError, LimitError
 from markovlab.io import files
 
@@ -284,7 +285,7 @@ def test_bad_fasta(save, text, message):
 
 
 def test_limits(save, monkeypatch):
-    monkeypatch.setattr(files, "MAX_ROWS", 5)
+    monkeypatch.setattr(limits, "MAX_ROWS", 5)
     with pytest.raises(LimitError, match="limit of 5 rows"):
         io.read_positions(save(CLEAN))
     with pytest.raises(LimitError, match="gaps filled"):

@@ -1,12 +1,11 @@
 """Files to tidy tables, and results to files."""
 
-from markovlab.io.readers.positions import FORMATS, read_positions
+from markovlab.io.readers.positions import FORMATS, read_positions, to_steps
 from markovlab.io.readers.sheets import read_sheet
 from markovlab.io.readers.values import read_values
 from markovlab.io.tables.table import find_column
 from markovlab.io.write import atomic, read_written, safe_name, write_table
 from markovlab.tracks.clock import Prepared
-from markovlab.tracks.steps import to_steps
 
 __all__ = [
     "FORMATS",

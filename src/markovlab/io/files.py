@@ -19,7 +19,6 @@ import pyarrow as pa
 from markovlab.core.errors import InputError, LimitError
 
 MAX_BYTES = 8 * 2**30
-MAX_ROWS = 50_000_000
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
 PARQUET = {".parquet", ".pq"}
@@ -88,11 +87,6 @@ def not_text(path: Path) -> InputError:
         f"{path} is not text in the expected encoding. Save it as UTF-8, or set the option "
         "`encoding` (older Windows programs write cp1252 or utf-16)."
     )
-
-
-def check_rows(rows: int, what: object) -> None:
-    if rows > MAX_ROWS:
-        raise LimitError(f"{what} has more than the limit of {MAX_ROWS:,} rows.")
 
 
 def expand(names: Iterable[str | Path]) -> list[Path]:

@@ -36,9 +36,20 @@ def atomic(path: str | Path) -> Iterator[Path]:
 
 
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write a table without its index: Parquet or TSV by the file's ending, otherwise CSV.
+    """Write a table without its index, completely or not at all.
 
-    In text files, a cell that a spreadsheet would run as a formula gets a leading apostrophe.
+    Parameters
+    ----------
+    table : DataFrame
+        In text files, a cell that a spreadsheet would run as a formula gets a leading apostrophe.
+    path : path
+        The ending chooses Parquet or TSV; any other gives CSV.
+
+    Examples
+    --------
+    >>> write_table(pd.DataFrame({"id": ["=1+1"], "n": [3]}), "table.csv")
+    >>> Path("table.csv").read_text().split()
+    ['id,n', "'=1+1,3"]
     """
     check_ending(path)
     with atomic(path) as temporary:
@@ -56,7 +67,20 @@ def check_ending(path: str | Path) -> None:
 
 
 def read_written(path: str | Path, text: Sequence[str] = ("id",)) -> pd.DataFrame:
-    """Read a file of `write_table`. The columns in `text` stay text, even `007` or `NA`."""
+    """Read a file of `write_table`.
+
+    Parameters
+    ----------
+    path : path
+    text : list of str
+        The columns that stay text, even where they hold `007` or `NA`.
+
+    Examples
+    --------
+    >>> write_table(pd.DataFrame({"id": ["007", "NA", "=1+1"]}), "table.csv")
+    >>> read_written("table.csv")["id"].tolist()
+    ['007', 'NA', '=1+1']
+    """
     if Path(path).suffix.lower() == ".parquet":
         return pd.read_parquet(path)
     table = pd.read_csv(
@@ -72,7 +96,13 @@ def read_written(path: str | Path, text: Sequence[str] = ("id",)) -> pd.DataFram
 
 
 def safe_name(text: object) -> str:
-    """A file name for an identifier, distinct from every other's even where case is ignored."""
+    """A file name for an identifier, distinct from every other's even where case is ignored.
+
+    Examples
+    --------
+    >>> safe_name("wild_type"), safe_name("w/w")[:4]
+    ('wild_type', 'w_w-')
+    """
     text = str(text)
     if re.fullmatch(r"[a-z0-9][a-z0-9_]{0,59}", text) and not _WINDOWS_DEVICE.fullmatch(text):
         return text

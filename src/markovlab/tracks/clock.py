@@ -9,14 +9,23 @@ import pandas as pd
 
 from markovlab.core.data import ranges
 from markovlab.core.errors import InputError, listing
-from markovlab.io import files
-from markovlab.io.tables.times import to_interval
-from markovlab.tracks.ticks import Spacing, every_nth, nearest, spacing_of
+from markovlab.core.limits import check_rows
+from markovlab.tracks.ticks import Spacing, every_nth, nearest, spacing_of, to_interval
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A table that models can take, a `report` with a row per animal, and `notes` on reading."""
+    """Recordings on an even clock, with an account of how they were read.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each animal and tick, which any model can take.
+    report : DataFrame
+        A row for each animal: what was read, dropped and missing.
+    notes : tuple of str
+        What the reader decided, in sentences.
+    """
 
     table: pd.DataFrame
     report: pd.DataFrame
@@ -31,7 +40,7 @@ class Aligned:
     report: pd.DataFrame
     notes: list[str]
     ends: np.ndarray  # the last row of each segment
-    irregular: list[slice]  # the stretches whose rows are only about one interval apart
+    irregular: list[slice]  # the recordings whose rows are only about one interval apart
 
     def count(self, marked: np.ndarray) -> list[int]:
         """How many of the marked rows each animal has."""
@@ -92,7 +101,7 @@ def align(
         if gaps > len(breaks):
             jumps[breaks] = 1
             copies = np.append(jumps, 1).astype(np.int64)
-            files.check_rows(total + int(copies.sum()), "With its gaps filled, the input")
+            check_rows(total + int(copies.sum()), "With its gaps filled, the input")
             source, last = np.repeat(source, copies), (np.cumsum(copies)[last] - 1).tolist()
         if not recording.spacing.regular:
             irregular[total] = id, slice(total, total + len(source))

@@ -4,35 +4,21 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError, listing
-from markovlab.io.readers.positions import read_positions
-from markovlab.io.readers.sources import is_tidy
 from markovlab.tracks.clock import Prepared, align, seconds
 
 _BLOCK = 2**13  # rows at a time, so that the intermediate arrays stay in the processor's cache
 
 
-def to_steps(
+def steps_between(
     positions: pd.DataFrame,
-    interval: float | str | None = None,
-    *,
-    scale: float = 1.0,
-    tolerance: float = 0.2,
-    max_gap: int = 100,
+    interval: float | str | None,
+    scale: float,
+    tolerance: float,
+    max_gap: int,
 ) -> Prepared:
-    """Steps, speeds and turning angles between positions one `interval` apart.
-
-    Each row is a position, with the step that leaves it and the turn made at it, in radians from
-    the x axis toward the y axis. Nothing is interpolated: a step needs both of its ends, and an
-    angle two steps of positive length. `interval` is in the unit of the times, or is a duration
-    like "10min"; by default it is the rate of recording. Lengths are multiplied by `scale`, and
-    are geodesic metres for longitude and latitude. With irregular times, a step may last the
-    interval give or take the fraction `tolerance`. More than `max_gap` missing positions in a row
-    start a new segment.
-    """
+    """What `to_steps` returns, for a table in the form that `read_positions` gives."""
     if not 0 < scale < np.inf:
         raise InputError(f"The option `scale` must be positive, not {scale}.")
-    if not is_tidy(positions):
-        positions = read_positions(positions)
     if positions.empty:
         raise InputError("The table of positions has no rows.")
     geographic = "longitude" in positions and "x" not in positions
@@ -51,9 +37,9 @@ def to_steps(
         x, y = (x, y) if geographic else (x * scale, y * scale)
         units.pop("length", None)
     speed = step / rows["interval"].iloc[0]
-    for stretch in aligned.irregular:
-        elapsed = np.diff(seconds(rows["time"].to_numpy()[stretch]), append=np.nan)
-        speed[stretch] = step[stretch] / elapsed
+    for recording in aligned.irregular:
+        elapsed = np.diff(seconds(rows["time"].to_numpy()[recording]), append=np.nan)
+        speed[recording] = step[recording] / elapsed
 
     made = {"x": x, "y": y, "step": step, "speed": speed, "angle": angle}
     if clash := [name for name in made if name in rows and name not in measured]:

@@ -1,8 +1,10 @@
 """Which rows of one recording lie on an even clock. Times come sorted and distinct."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from markovlab.core.errors import InputError
 
@@ -22,6 +24,29 @@ class Spacing:
     def divides(self, interval: float, times: int) -> bool:
         """Whether `interval` is this many spacings, as far as rounded time stamps can tell."""
         return abs(times * self.usual / interval - 1) <= max(0.01, 0.2 / self.rows)
+
+
+def to_interval(interval: float | str, unit: str | None) -> float:
+    """An interval as a number. A duration, such as `10min`, is put in the `unit` of the times."""
+    if "," in str(interval):  # pandas would read 1,5s as 15 seconds
+        raise InputError(f"Write the interval {interval!r} with a decimal point and no comma.")
+    try:
+        length = float(interval)
+    except ValueError:
+        try:
+            duration = pd.Timedelta(re.sub(r"(?<=[\d ])d$", "D", str(interval)))
+        except ValueError:
+            duration = pd.Timedelta(0)
+        if unit in (None, "frames") and duration:
+            raise InputError(
+                f"The interval {interval!r} needs real times: give the option `time` or `fps`."
+            ) from None
+        length = duration / pd.Timedelta(1, unit) if duration else 0
+    if not 0 < length < np.inf:
+        raise InputError(
+            f"The interval must be a positive number or a duration like 10min, not {interval!r}."
+        )
+    return length
 
 
 def spacing_of(gaps: np.ndarray) -> Spacing:

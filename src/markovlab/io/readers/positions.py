@@ -1,4 +1,4 @@
-"""Positions from any supported file, as one tidy table."""
+"""Positions from any supported file, as one tidy table, and the steps between them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +17,8 @@ from markovlab.io.tables.cells import Cells, Dialect, read_cells
 from markovlab.io.tables.header import choose_sheet, under_header
 from markovlab.io.tables.numbers import refuse
 from markovlab.io.tables.table import NoColumn, Table, Typed, bare, key
+from markovlab.tracks.clock import Prepared
+from markovlab.tracks.steps import steps_between
 
 FORMATS = (
     "auto", "table", "deeplabcut", "sleap", "movebank", "ethovision", "idtracker", "fimtrack",
@@ -51,14 +53,47 @@ def read_positions(
     separate: bool = False,
     **dialect: Any,
 ) -> pd.DataFrame:
-    """Read tracks to the columns id, segment, time, and x, y or longitude, latitude.
+    """Read tracks from files of any supported format.
 
-    `source` is a file, folder or pattern, a list of them, a dict from names to files, or a
-    DataFrame. Columns that are not named are found by their usual names. `fps` turns frames into
-    seconds. `point` is the body point of a pose tracker, which is missing below `confidence`.
-    `covariates` and `labels` (text, such as the group) are further columns to keep, from the files
-    or from the sample `sheet`. `separate` says that ids restart in every file. `dialect` takes
-    `dayfirst`, `decimal`, `encoding` and `worksheet`.
+    Parameters
+    ----------
+    source : path, list, dict or DataFrame, optional
+        A file, folder or pattern, a list of them, or a dict from names to files. It may be left
+        out if the `sheet` names the files.
+    format : str
+        One of `FORMATS`. By default it is recognised from each file.
+    id, time, x, y : str, optional
+        Columns. Those that are not named are found by their usual names; "none" uses no column.
+    lonlat : bool, optional
+        Whether x and y are degrees. By default their names tell.
+    fps : float, optional
+        Frames a second, which turns frames into seconds.
+    point : str, optional
+        The body point of a pose tracker. By default, a central one.
+    confidence : float
+        A point with a lower score is missing.
+    covariates, labels : list of str
+        Further columns to keep, from the files or the `sheet`. Labels are text, such as the group,
+        and may be a dict from new names to columns.
+    sheet : path, optional
+        A sample sheet: see `read_sheet`.
+    separate : bool
+        Whether ids restart in every file.
+    **dialect
+        What a file cannot say of itself: `dayfirst`, `decimal`, `encoding` and `worksheet`.
+
+    Returns
+    -------
+    DataFrame
+        With the columns id, segment, time, and x, y or longitude, latitude.
+
+    Examples
+    --------
+    >>> frames = pd.DataFrame({"Animal": "fly", "Frame": [0, 5], "X": [1, 2], "Y": [0, 4]})
+    >>> read_positions(frames, fps=25)
+        id  segment  time    x    y
+    0  fly        0   0.0  1.0  0.0
+    1  fly        0   0.2  2.0  4.0
     """
     if format.lower() not in FORMATS:
         raise unknown("format", format, FORMATS)
@@ -72,6 +107,53 @@ def read_positions(
     reader = _Reader(format.lower(), x, y, lonlat, fps, pose, Dialect(**dialect))
     roles = Roles(id, time, list(named(covariates)), named(labels))
     return gather(source, reader.read, roles, sheet, separate, reader.dialect)
+
+
+def to_steps(
+    positions: pd.DataFrame,
+    interval: float | str | None = None,
+    *,
+    scale: float = 1.0,
+    tolerance: float = 0.2,
+    max_gap: int = 100,
+) -> Prepared:
+    """Steps, speeds and turning angles between positions one `interval` apart.
+
+    Each row is a position, with the step that leaves it and the turn made at it, in radians from
+    the x axis toward the y axis. Nothing is interpolated: a step needs both of its ends, and an
+    angle two steps of positive length.
+
+    Parameters
+    ----------
+    positions : DataFrame
+        From `read_positions`, or any table that it can read with no options.
+    interval : float or str, optional
+        In the unit of the times, or a duration like "10min". By default, as recorded.
+    scale : float
+        Multiplies lengths, which are geodesic metres for longitude and latitude.
+    tolerance : float
+        With irregular times, a step may last the interval give or take this fraction.
+    max_gap : int
+        More missing positions in a row than this start a new segment.
+
+    Returns
+    -------
+    Prepared
+        Its `table` has the columns id, segment, interval, time, x, y, step, speed and angle.
+
+    Examples
+    --------
+    >>> corner = pd.DataFrame({"time": [0, 2, 4], "x": [0, 3, 3], "y": [0, 0, 4]})
+    >>> to_steps(corner).table[["step", "speed", "angle"]].round(2)
+       step  speed  angle
+    0   3.0    1.5    NaN
+    1   4.0    2.0   1.57
+    2   NaN    NaN    NaN
+    """
+    read = "notes" in positions.attrs and "segment" in positions
+    if not (read and positions["id"].dtype == "category"):
+        positions = read_positions(positions)
+    return steps_between(positions, interval, scale, tolerance, max_gap)
 
 
 @dataclass(frozen=True)

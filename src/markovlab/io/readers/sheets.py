@@ -24,11 +24,31 @@ _FILE_NAMES = ("file", "file name", "path", "file path")
 def read_sheet(
     path: str | Path, among: Sequence[Path] = (), covariates: Iterable[str] = (), **dialect: Any
 ) -> pd.DataFrame:
-    """A sample sheet as text, with the column `id` and, if it names files, the column `file`.
+    """Read a sample sheet: which animal is in which file, and what is known about it.
 
-    Files are found relative to the sheet, or else by name `among` the data files. An animal with
-    no id is named after its file. Those of the `covariates` that hold numbers are read as numbers.
-    `dialect` takes `decimal`, `encoding` and `worksheet`.
+    Parameters
+    ----------
+    path : path
+        A table with a column of ids, or of files. An animal with no id is named after its file.
+    among : list of Path
+        The data files. A file that is not found relative to the sheet is sought here, by name.
+    covariates : list of str
+        The columns to read as numbers, if they hold numbers. All others stay text.
+    **dialect
+        `decimal`, `encoding` and `worksheet`.
+
+    Returns
+    -------
+    DataFrame
+        With the column `id` and, if the sheet names files, the column `file`.
+
+    Examples
+    --------
+    >>> _ = Path("animals.csv").write_text("Animal,dose\\n007,0.5\\n008,2\\n")
+    >>> read_sheet("animals.csv", covariates=["dose"])
+        id  dose
+    0  007   0.5
+    1  008   2.0
     """
     path = Path(path)
     table = open_table(path, ID_NAMES + _FILE_NAMES, Dialect(**dialect))
@@ -81,7 +101,9 @@ def _find_files(table: Table, column: str, folder: Path, among: Sequence[Path]) 
     return [paths[0] for paths in choices]
 
 
-def describe(ids: pd.Series, rows: pd.DataFrame, columns: Iterable[str], where: object) -> Any:
+def describe(
+    ids: pd.Series, rows: pd.DataFrame, columns: Iterable[str], where: object
+) -> dict[str, np.ndarray | pd.Categorical]:
     """What the sheet's `rows` say about each of `ids`, as categories or numbers by column."""
     rows = rows[["id", *columns]].drop_duplicates()
     matched = rows["id"].isin(ids.cat.categories)

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api.types import union_categoricals
 
 from markovlab.core.errors import InputError, listing
+from markovlab.core.limits import check_rows
 from markovlab.io import files
 from markovlab.io.readers.roles import Part, Roles, constant, named
 from markovlab.io.readers.sheets import describe, read_sheet
@@ -67,7 +68,7 @@ def gather(
                 f"The data and {sheet} have no column {error.name!r}. "
                 f"The sheet has: {listing(samples, 30)}."
             ) from None
-        files.check_rows(total := total + len(part.rows), "The input")
+        check_rows(total := total + len(part.rows), "The input")
         rows = _identify(part, name, given, separate, len(entries) > 1)
         for id in rows["id"].cat.categories if part.ids == "unsure" and not given else ():
             if owner.setdefault(id, name) != name:
@@ -212,8 +213,3 @@ def _runs(table: pd.DataFrame, keys: list[str]) -> pd.Series:
             "Name the column of individuals with the option `id`, or that of times with `time`."
         )
     return changed.groupby(table["id"]).cumsum().astype(np.int32)
-
-
-def is_tidy(table: pd.DataFrame) -> bool:
-    """Whether a table has the columns and types that `gather` gives it."""
-    return "notes" in table.attrs and "segment" in table and table["id"].dtype == "category"

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.limits import check_rows
 from markovlab.io import files
 from markovlab.io.readers.roles import TIME_NAMES, Part
 from markovlab.io.tables.cells import Cells, Dialect
@@ -113,7 +114,7 @@ def sleap(path: Path, pose: Pose) -> Part:
         stored = file["tracks"]
         if stored.ndim != 4 or stored.shape[1:3] != (2, len(points)):
             raise InputError(f"{path}: the tracks are not laid out as (track, xy, node, frame).")
-        files.check_rows(stored.shape[0] * stored.shape[3], path)
+        check_rows(stored.shape[0] * stored.shape[3], path)
         xy = stored[:, :, points.index(point)].astype(float)
         if "point_scores" in file:
             xy[:, 0] = pose.trusted(xy[:, 0], file["point_scores"][:, points.index(point)])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from markovlab.core.errors import InputError, listing
 from markovlab.core.inputs import RESERVED, VALUE
+from markovlab.core.limits import check_rows
 from markovlab.io import files
 from markovlab.io.readers.roles import TIME_NAMES, Names, Part, Roles, named, read_roles
 from markovlab.io.readers.sheets import ID_NAMES
@@ -41,13 +42,36 @@ def read_values(
     max_gap: int = 100,
     **dialect: Any,
 ) -> Prepared:
-    """Read series to the columns id, segment, interval, time and one for each stream.
+    """Read series of measured values or of symbols, from tables or FASTA files.
 
-    `values` is one column, which becomes the stream `value`; a list of columns; or a dict from
-    streams to columns. It may be left out where only one column can be meant, and for FASTA.
-    `symbols` marks all streams, or those listed, as categories rather than numbers, and `degrees`
-    lists the streams to turn into radians. The other options are those of `read_positions` and
-    `to_steps`.
+    Parameters
+    ----------
+    source : path, list, dict or DataFrame, optional
+        As for `read_positions`.
+    values : str, list or dict, optional
+        One column, which becomes the stream `value`; a list of columns; or a dict from streams to
+        columns. It may be left out where only one column can be meant, and for FASTA.
+    symbols : bool or list of str
+        Marks all streams, or those listed, as categories rather than numbers.
+    degrees : list of str
+        The streams to turn into radians.
+    interval, tolerance, max_gap
+        As for `to_steps`.
+    id, time, covariates, labels, sheet, separate, **dialect
+        As for `read_positions`.
+
+    Returns
+    -------
+    Prepared
+        Its `table` has the columns id, segment, interval, time, and one for each stream.
+
+    Examples
+    --------
+    A time with no row becomes a missing value.
+
+    >>> counts = pd.DataFrame({"time": [1, 2, 3, 5], "count": [4, 0, 7, 2]})
+    >>> read_values(counts, "count").table["value"].tolist()
+    [4.0, 0.0, 7.0, nan, 2.0]
     """
     streams = named({VALUE: values} if isinstance(values, str) else values or {VALUE: ""})
     if clash := [name for name in streams if name in RESERVED]:
@@ -126,7 +150,7 @@ def _fasta(path: Path, stream: str, dialect: Dialect) -> Part:
             if odd := records[name].translate(None, b"ABCDEFGHIJKLMNOPQRSTUVWXYZ-.*"):
                 wrong = letters[records[name].index(odd[:1])]
                 raise InputError(f"{path}: the record {name!r} holds {wrong!r}, not a residue.")
-            files.check_rows(total := total + len(letters), path)
+            check_rows(total := total + len(letters), path)
     if not records:
         raise InputError(f"{path} holds no FASTA record: each starts with a line like >name.")
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from markovlab.core.errors import InputError, unknown
+from markovlab.core.limits import MAX_ROWS
 from markovlab.io import files
 
 HEAD = 200  # rows in which to look for the separator, the header and the decimal mark
@@ -91,7 +92,7 @@ class Delimited(Cells):
             raise files.not_text(path)
         self.separator = _separator(lines)
         usual = sum(map(len, lines)) // max(len(lines), 1) + 1
-        self.likely_rows = min(3 * path.stat().st_size // (2 * usual), files.MAX_ROWS)
+        self.likely_rows = min(3 * path.stat().st_size // (2 * usual), MAX_ROWS)
         super().__init__(str(path))
 
     def _lines(self) -> Iterator[str]:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from markovlab.io import files
+from markovlab.core.limits import check_rows
 from markovlab.io.tables.cells import Cells, Dialect, Row
 from markovlab.io.tables.numbers import CONTESTED, DOUBTFUL, decimal_mark, has_commas, is_text
 from markovlab.io.tables.table import Column, Table, key
@@ -57,7 +57,7 @@ class Grid(Table):
         texts: dict[int, list[pa.Array]] = {j: [] for j in positions}
         filled, rows = [], 0
         for batch in source:
-            files.check_rows(rows + len(batch), self.name)
+            check_rows(rows + len(batch), self.name)
             for j in positions:
                 if is_text(batch.column(j)):
                     texts[j].append(batch.column(j))

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.limits import check_rows
 from markovlab.io import files
 from markovlab.io.tables.cells import Dialect
 from markovlab.io.tables.numbers import (
@@ -210,7 +211,7 @@ class Typed(Table):
             super().__init__("The table", [str(name) for name in source.columns], dialect)
         else:
             with self._parquet(source) as file:
-                files.check_rows(file.metadata.num_rows, source)
+                check_rows(file.metadata.num_rows, source)
                 super().__init__(str(source), file.schema_arrow.names, dialect)
 
     @staticmethod

@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from markovlab.core.errors import InputError
 from markovlab.io.tables.numbers import BadCell, is_text, refuse, without_missing
 
 _DAY_AND_MONTH = r"^(?P<a>\d\d?)[-/. ]+(?P<b>\d\d?)[-/. ]+(?P<year>\d{4}|\d\d)\b,?(?P<rest>.*)"
@@ -117,29 +116,6 @@ def _clock(text: pd.Series, present: np.ndarray) -> np.ndarray:
     short = np.isnan(hours) & ~(seconds[present] % 1 > 0).any()
     total = (np.nan_to_num(hours) * 3600 + minutes * 60 + seconds) * np.where(short, 60, 1)
     return np.asarray(total)
-
-
-def to_interval(interval: float | str, unit: str | None) -> float:
-    """An interval as a number. A duration, such as `10min`, is put in the `unit` of the times."""
-    if "," in str(interval):  # pandas would read 1,5s as 15 seconds
-        raise InputError(f"Write the interval {interval!r} with a decimal point and no comma.")
-    try:
-        length = float(interval)
-    except ValueError:
-        try:
-            duration = pd.Timedelta(re.sub(r"(?<=[\d ])d$", "D", str(interval)))
-        except ValueError:
-            duration = pd.Timedelta(0)
-        if unit in (None, "frames") and duration:
-            raise InputError(
-                f"The interval {interval!r} needs real times: give the option `time` or `fps`."
-            ) from None
-        length = duration / pd.Timedelta(1, unit) if duration else 0
-    if not 0 < length < np.inf:
-        raise InputError(
-            f"The interval must be a positive number or a duration like 10min, not {interval!r}."
-        )
-    return length
 
 
 def refuse_midnight(seconds: np.ndarray) -> None:

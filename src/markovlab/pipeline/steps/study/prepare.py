@@ -8,10 +8,9 @@ import pandas as pd
 
 from markovlab.core.errors import InputError, listing, unknown
 from markovlab.core.formulas import variables
-from markovlab.io.readers.positions import read_positions
+from markovlab.io.readers.positions import read_positions, to_steps
 from markovlab.io.readers.values import read_values
 from markovlab.io.write import write_table
-from markovlab.tracks.steps import to_steps
 
 EVERYONE = "all"  # the one group of a study that names none
 
