@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 import markovlab as ml
 from markovlab.plots import checks, style, tests
+from markovlab.study.diagnostics import autocorrelation
 
 MOVES = [[0.8, 0.2], [0.3, 0.7]]
 
@@ -37,11 +38,11 @@ def test_the_true_density_lies_on_the_histogram(family, values):
 def test_autocorrelation_skips_gaps_and_never_pairs_two_segments():
     rng = np.random.default_rng(0)
     z = np.repeat(rng.normal(size=5000), 2)  # equal within pairs, independent between them
-    lags, found, pairs = checks.autocorrelation(z, np.arange(10_000) // 2)
+    lags, found, pairs = autocorrelation(z, np.arange(10_000) // 2)
     assert (lags.tolist(), pairs.tolist()) == ([1], [5000])
     assert_allclose(found, 1)
     z[rng.random(len(z)) < 0.3] = np.nan
-    assert_allclose(checks.autocorrelation(z, np.zeros(len(z)))[1][:2], [0.5, 0], atol=0.05)
+    assert_allclose(autocorrelation(z, np.zeros(len(z)))[1][:2], [0.5, 0], atol=0.05)
 
 
 def test_tracks_colour_each_step_and_draw_none_across_a_gap():

@@ -1,23 +1,42 @@
-"""The commands that analyse files. Each reads, calls the library and prints."""
+"""The commands that analyse files. Each takes what was read, and returns the library's result."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import markovlab as ml
 from markovlab.cli import options as o
 
-
-def _start(options: dict[str, Any], chain: bool = False) -> Any:
-    from markovlab.cli import output, request
-
-    output.check_targets(options)
-    found = request.read(options, chain)
-    output.account(found)
-    return found
+if TYPE_CHECKING:
+    from markovlab.cli.request import Request
 
 
-@o.command(
+def analysis(
+    *sections: list[click.Parameter], check: Callable[[dict], dict] = dict, chain: bool = False
+) -> o.Decorator:
+    """Make a command that checks its options, reads its files, analyses, prints and writes."""
+
+    def declare(analyse: Callable[[Request], object]) -> click.Command:
+        @wraps(analyse)
+        def run(**options: Any) -> None:
+            from markovlab.cli import output, request
+
+            output.check_targets(options := check(options))
+            found = request.read(options, chain)
+            output.account(found)
+            output.finish(options, analyse(found), found)
+
+        return o.command(*sections)(run)
+
+    return declare
+
+
+@analysis(
     o.DATA,
     o.MODEL,
     o.section("Model", o.option("--starts", "N", "Default: until they agree.", type=o.COUNT)),
@@ -31,8 +50,9 @@ def _start(options: dict[str, Any], chain: bool = False) -> Any:
     ),
     o.POSITIONS,
     o.DIALECT,
+    check=o.suited_to_the_model,
 )
-def fit(**options: Any) -> None:
+def fit(request: Request) -> object:
     """Fit a hidden Markov model or a Markov chain.
 
     All individuals share one model; with --by, each group has its own.
@@ -42,38 +62,14 @@ def fit(**options: Any) -> None:
       markovlab fit elk.csv --transitions "~ dist_water" --plot figures
       markovlab fit genome.fasta --order 2
     """
-    import pandas as pd
+    from markovlab.study.fits import fit_each
 
-    from markovlab.cli import output, views
-    from markovlab.core.errors import InputError
-    from markovlab.io.write import write_table
-
-    chain = options["order"] is not None
-    if chain and (options["decode"] or options["starts"]):
-        raise click.UsageError("A chain has no hidden states to --decode, and needs no --starts.")
-    request = _start(options)
-    model, samples = request.model(), request.samples()
-    search = {} if chain else {"starts": options["starts"], "rng": options["seed"]}
-    fits, failed = {}, {}
-    for name, rows in samples.items():
-        try:
-            fits[name] = model.fit(rows, **search)
-        except InputError as error:
-            if len(samples) == 1:
-                raise
-            failed[name] = str(error)
-    if not fits:
-        raise InputError("No group could be fitted. {}: {}".format(*next(iter(failed.items()))))
-
-    result = {"fits": fits, "failed": failed} if options["by"] else fits["all"]
-    output.finish(options, result, request)
-    if options["decode"]:
-        tables = [views.decoded(one, samples[name]) for name, one in fits.items()]
-        write_table(pd.concat(tables), options["decode"])
-        output.wrote(options["decode"])
+    search = request.settings("starts") if request.options["order"] is None else {}
+    found = fit_each(request.model(), request.samples(), **search)
+    return found if request.options["by"] else found["fits"]["all"]
 
 
-@o.command(
+@analysis(
     o.DATA,
     o.MODEL,
     o.GROUPS,
@@ -94,8 +90,9 @@ def fit(**options: Any) -> None:
     o.PLOT,
     o.POSITIONS,
     o.DIALECT,
+    check=o.grouped,
 )
-def compare(**options: Any) -> None:
+def compare(request: Request) -> object:
     """Test whether groups differ.
 
     Without --by, each file or folder is a group. --by id tests whether individuals differ.
@@ -105,24 +102,17 @@ def compare(**options: Any) -> None:
       markovlab compare data.csv --value y --id animal --by drug --equal transitions
       markovlab compare human.fasta mouse.fasta --order 2
     """
-    from markovlab.cli import output
-    from markovlab.cli.request import hypothesis
-    from markovlab.comparison.compare import compare
-    from markovlab.comparison.pairs import compare_pairs
+    from markovlab.study.tests import compare_named
 
-    request = _start(o.grouped(options))
     model, samples = request.model(), request.samples(least=2)
-    settings = {name: options[name] for name in ("calibration", "draws")}
-    settings |= {"paired": request.paired(), "equal": hypothesis(options), "rng": options["seed"]}
-    if options["pairs"]:
-        pairs = compare_pairs(model, samples, adjust=options["adjust"], **settings)
-        output.finish(options, pairs, request)
-    else:
-        test = compare(model, *samples.values(), names=list(samples), **settings)
-        output.finish(options, test, request)
+    settings = request.settings("calibration", "draws", "equal")
+    settings["paired"] = request.paired()
+    if request.options["pairs"]:
+        return ml.compare_pairs(model, samples, adjust=request.options["adjust"], **settings)
+    return compare_named(model, samples, **settings)
 
 
-@o.command(
+@analysis(
     o.DATA,
     o.STATES,
     o.STREAMS,
@@ -135,23 +125,17 @@ def compare(**options: Any) -> None:
     o.POSITIONS,
     o.DIALECT,
 )
-def effects(**options: Any) -> None:
+def effects(request: Request) -> object:
     """Test whether covariates affect the transitions.
 
     \b
       markovlab effects elk.csv --transitions "~ dist_water"
     """
-    from markovlab.cli import output
-    from markovlab.comparison.compare import covariate_test
-
-    request = _start(options)
-    settings = {name: options[name] for name in ("calibration", "draws")}
-    term = options["term"] or "effects"
-    test = covariate_test(request.model(), request.table, term, rng=options["seed"], **settings)
-    output.finish(options, test, request)
+    term, settings = request.options["term"] or "effects", request.settings("calibration", "draws")
+    return ml.covariate_test(request.model(), request.table, term, **settings)
 
 
-@o.command(
+@analysis(
     o.DATA,
     o.section("Model", o.option("--max-states", "N", "The most to try.", type=o.COUNT, default=3)),
     o.STREAMS,
@@ -161,7 +145,7 @@ def effects(**options: Any) -> None:
     o.POSITIONS,
     o.DIALECT,
 )
-def states(**options: Any) -> None:
+def states(request: Request) -> object:
     """Choose the number of hidden states.
 
     Gives AIC and BIC, and a bootstrap test of each number against one fewer.
@@ -169,16 +153,11 @@ def states(**options: Any) -> None:
     \b
       markovlab states quakes.csv --value count --family poisson --max-states 4
     """
-    from markovlab.cli import output
-    from markovlab.comparison.states import select_states
-
-    request = _start(options)
-    settings = {"draws": options["draws"], "rng": options["seed"]}
-    table = select_states(request.model(), request.table, options["max_states"], **settings)
-    output.finish(options, table, request)
+    settings = request.settings("max_states", "draws")
+    return ml.select_states(request.model(), request.table, **settings)
 
 
-@o.command(
+@analysis(
     o.DATA,
     o.section(
         "Model",
@@ -189,8 +168,9 @@ def states(**options: Any) -> None:
     o.RESULT,
     o.PLOT,
     o.DIALECT,
+    chain=True,
 )
-def order(**options: Any) -> None:
+def order(request: Request) -> object:
     """Choose the order of a Markov chain.
 
     Gives AIC and BIC, and a test of each order against the one below, all on the same symbols.
@@ -198,16 +178,11 @@ def order(**options: Any) -> None:
     \b
       markovlab order song.csv --value phrase --max-order 4
     """
-    from markovlab.chains.free.order import select_order
-    from markovlab.cli import output
-
-    request = _start(options, chain=True)
-    settings = {"missing": request.missing(), "draws": options["draws"], "rng": options["seed"]}
-    table = select_order(request.table, options["max_order"], **settings)
-    output.finish(options, table, request)
+    settings = request.settings("max_order", "draws")
+    return ml.select_order(request.table, missing=request.missing(), **settings)
 
 
-@o.command(
+@analysis(
     o.DATA,
     o.MODEL,
     o.GROUPS,
@@ -228,8 +203,9 @@ def order(**options: Any) -> None:
     o.PLOT,
     o.POSITIONS,
     o.DIALECT,
+    check=o.grouped,
 )  # fmt: skip
-def power(**options: Any) -> None:
+def power(request: Request) -> object:
     """Find how many individuals a study needs.
 
     The files are a pilot study, whose groups' fits are taken as the truth.
@@ -237,30 +213,18 @@ def power(**options: Any) -> None:
     \b
       markovlab power pilot/ --sheet animals.csv --by genotype --length 180
     """
-    from markovlab.cli import output
-    from markovlab.cli.request import hypothesis
-    from markovlab.comparison.compare import compare
-    from markovlab.comparison.planning.power import power
+    from markovlab.study.tests import power_from_pilot
 
-    request = _start(o.grouped(options))
-    model, samples = request.model(), request.samples(least=2)
-    # A comparison matches the states between the groups; separate fits would not.
-    pilot = compare(
-        model, *samples.values(), names=list(samples), calibration="chi2", rng=options["seed"]
+    return power_from_pilot(
+        request.model(),
+        request.samples(least=2),
+        n=request.options["length"] or request.usual_length(),
+        individuals=request.options["individuals"] or None,
+        **request.settings("equal", "spread", "level", "target", "replicates"),
     )
-    found = power(
-        model,
-        *pilot.fits,
-        n=options["length"] or request.usual_length(),
-        individuals=options["individuals"] or None,
-        equal=hypothesis(options),
-        rng=options["seed"],
-        **{name: options[name] for name in ("spread", "level", "target", "replicates")},
-    )
-    output.finish(options, found, request)
 
 
-@o.command(
+@analysis(
     o.DATA,
     o.section(
         "Output",
@@ -271,7 +235,7 @@ def power(**options: Any) -> None:
     o.POSITIONS,
     o.DIALECT,
 )
-def prepare(**options: Any) -> None:
+def prepare(request: Request) -> object:
     """Check files, and turn positions into steps and angles.
 
     Prints what was read, dropped and missing for each individual.
@@ -279,23 +243,15 @@ def prepare(**options: Any) -> None:
     \b
       markovlab prepare tracks/ --fps 25 --interval 0.2 --output steps.csv
     """
-    from markovlab.cli import output
-    from markovlab.io.write import write_table
-
-    prepared = _start(options).prepared
-    output.finish(options, prepared.report.set_index("id"))
-    if options["output"]:
-        write_table(prepared.table, options["output"])
-        output.wrote(options["output"])
+    return request.prepared.report.set_index("id")
 
 
 @o.command([click.Argument(["file"], type=o.FILE)], o.JSON)
 def show(file: Path, **options: Any) -> None:
     """Print a result that --save wrote."""
     from markovlab.cli import output
-    from markovlab.io.store.saved import load
 
-    output.finish(options, load(file))
+    output.finish(options, ml.load(file))
 
 
 COMMANDS = [fit, compare, effects, states, order, power, prepare, show]

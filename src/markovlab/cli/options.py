@@ -158,6 +158,12 @@ def grouped(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"by": options["by"] or ("folder" if folders else "file")}
 
 
+def suited_to_the_model(options: dict[str, Any]) -> dict[str, Any]:
+    if options["order"] is not None and (options["decode"] or options["starts"]):
+        raise click.UsageError("A chain has no hidden states to --decode, and needs no --starts.")
+    return options
+
+
 def resampling(draws: int, least: int = 1) -> list[click.Parameter]:
     count = click.IntRange(min=least)
     skip = "; 0 skips the test" if least == 0 else ""

@@ -8,6 +8,7 @@ from typing import Any
 import click
 import pandas as pd
 
+import markovlab as ml
 from markovlab.cli import views
 from markovlab.cli.request import Options, Request
 from markovlab.core.display import Displayed
@@ -15,7 +16,7 @@ from markovlab.core.errors import InputError
 from markovlab.io import files
 from markovlab.io.readers.sheets import read_sheet
 from markovlab.io.store.plain import plain
-from markovlab.io.write import atomic, check_ending
+from markovlab.io.write import atomic, check_ending, write_table
 
 IMAGES = (".png", ".pdf", ".svg")
 Parts = list[str | pd.DataFrame]
@@ -97,11 +98,9 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
         click.echo(json.dumps(plain(result), allow_nan=False))
     else:
         echo(list(views.parts(result)))
-    if options.get("save"):
-        from markovlab.io.store.saved import save
-
-        save(result, options["save"])
-        wrote(options["save"])
+    if path := options.get("save"):
+        ml.save(result, path)
+        wrote(path)
     if request and (path := options.get("plot")):
         from markovlab.plots import style
 
@@ -113,6 +112,10 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
             with atomic(target) as temporary:
                 style.save(figure, temporary)
             wrote(target)
+    if request and (path := options.get("decode") or options.get("output")):
+        table = views.decoded(result, request) if "decode" in options else request.prepared.table
+        write_table(table, path)
+        wrote(path)
 
 
 def wrote(path: Path) -> None:

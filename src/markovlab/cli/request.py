@@ -76,6 +76,14 @@ class Request:
             {"states": states, "streams": specs, "transitions": options["transitions"]}
         )
 
+    def settings(self, *names: str) -> Options:
+        """The seed and these options, as the library takes them."""
+        given = {name: self.options[name] for name in names}
+        if "equal" in given:  # a comma separates names, except inside a[1,2]
+            equal = [n.strip() for text in given["equal"] for n in re.split(r",(?![^\[]*\])", text)]
+            given["equal"] = equal if len(equal) > 1 else (equal or ["all"])[0]
+        return given | {"rng": self.options["seed"]}
+
     def usual_length(self) -> int:
         """The median number of rows in which an individual of a group was observed."""
         seen = (rows.dropna(subset=self.streams, how="all") for rows in self.samples().values())
@@ -204,9 +212,3 @@ def _numbers(text: str) -> Any:
         )
     except ValueError:
         raise click.UsageError(f"--fix takes NAME=NUMBER, such as sd=1, not {text!r}.") from None
-
-
-def hypothesis(options: Options) -> str | list[str]:
-    """The names of --equal. A comma separates them, except inside a[1,2]."""
-    names = [n.strip() for text in options["equal"] for n in re.split(r",(?![^\[]*\])", text)]
-    return names if len(names) > 1 else (names or ["all"])[0]

@@ -9,6 +9,7 @@ from markovlab.cli.request import Request
 from markovlab.comparison.result import FEW_SAMPLES
 from markovlab.core.errors import listing
 from markovlab.io.write import safe_name
+from markovlab.study.fits import with_states
 
 MOST_ROWS = 60  # of a printed table of parameters
 Parts = Iterator[str | pd.DataFrame]
@@ -102,7 +103,7 @@ def figures(result: Any, request: Request) -> Figures:
             yield "differences", tests.differences(result.differences())
             yield from _checks(request, dict(zip(result.names, result.fits, strict=True)))
     else:
-        yield from _checks(request, result["fits"] if isinstance(result, dict) else {"all": result})
+        yield from _checks(request, _by_group(result))
 
 
 def _checks(request: Request, fits: dict[str, Any]) -> Figures:
@@ -118,18 +119,17 @@ def _checks(request: Request, fits: dict[str, Any]) -> Figures:
         if not hasattr(fit, "state_table"):
             yield f"{prefix}transitions", checks.transitions(fit)
             continue
-        yield f"{prefix}densities", checks.densities(fit, rows, labels)
-        yield f"{prefix}residuals", checks.residuals(fit, rows, labels)
-        rows = decoded(fit, rows)
-        if request.from_positions:
-            unit = "degrees" if units.get("geographic") else length or ""
-            yield f"{prefix}tracks", checks.tracks(rows, unit=unit)
-        else:
-            yield f"{prefix}series", checks.series(rows, request.streams[0])
+        for title, figure in checks.every(fit.estimate, rows, labels, request.from_positions):
+            yield prefix + title, figure
 
 
-def decoded(fit: Any, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows with their most probable states. A column of the same name is kept beside them."""
-    rows = rows.reset_index(drop=True)
-    states = fit.estimate.state_table(rows).drop(columns="id")
-    return rows.rename(columns={name: f"{name}_input" for name in states}).join(states)
+def decoded(result: Any, request: Request) -> pd.DataFrame:
+    """The rows of every group that was fitted, with their most probable states."""
+    samples = request.samples()
+    return pd.concat(
+        with_states(fit.estimate, samples[name]) for name, fit in _by_group(result).items()
+    )
+
+
+def _by_group(result: Any) -> dict[str, Any]:
+    return result["fits"] if isinstance(result, dict) else {"all": result}

@@ -3,7 +3,6 @@
 from markovlab.io.readers.positions import FORMATS, read_positions, to_steps
 from markovlab.io.readers.sheets import read_sheet
 from markovlab.io.readers.values import read_values
-from markovlab.io.tables.table import find_column
 from markovlab.io.write import atomic, read_written, safe_name, write_table
 from markovlab.tracks.clock import Prepared
 
@@ -11,7 +10,6 @@ __all__ = [
     "FORMATS",
     "Prepared",
     "atomic",
-    "find_column",
     "read_positions",
     "read_sheet",
     "read_values",

@@ -31,12 +31,12 @@ def size_cells(settings: dict[str, Any]) -> list[Cell]:
     return grid + figure3 + extra
 
 
-def calibration_cells(cells: dict[str, Cell], effort: dict[str, int]) -> list[Cell]:
-    """The cells to be tested with the default calibration, at one level of effort."""
+def calibration_cells(cells: dict[str, Cell], size: dict[str, int]) -> list[Cell]:
+    """The cells to be tested with the default calibration, with these replicates and draws."""
     listed = []
     for name, cell in cells.items():
         part = "groups" if any(s["individuals"] > 1 for s in cell["samples"]) else "series"
-        listed.append({**cell, **effort, "name": name, "part": part, "batch": part})
+        listed.append({**cell, **size, "name": name, "part": part, "batch": part})
     return listed
 
 

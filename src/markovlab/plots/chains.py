@@ -11,10 +11,10 @@ from markovlab.plots import style
 def efficiency(curves: pd.DataFrame) -> Figure:
     """From the columns theta, estimator and efficiency."""
     figure, axes = style.panels(width=style.COLUMN * 1.4, height=2.7)
-    plot = axes[0, 0]
+    ax = axes[0, 0]
     for index, (name, line) in enumerate(curves.groupby("estimator", sort=False), start=1):
-        plot.plot(line.theta, line.efficiency, label=name, **_look(index, name))
-    plot.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="θ", ylabel="Variance of ML / variance")
+        ax.plot(line.theta, line.efficiency, label=name, **_look(index, name))
+    ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="θ", ylabel="Variance of ML / variance")
     figure.legend(loc="outside right center")
     return figure
 
@@ -22,22 +22,20 @@ def efficiency(curves: pd.DataFrame) -> Figure:
 def variances(table: pd.DataFrame) -> Figure:
     """Exact, simulated and printed asymptotic variances, a panel for each estimator."""
     groups = list(table.sort_values("theta", kind="stable").groupby("estimator", sort=False))
-    figure, axes = style.panels(-(-len(groups) // 3), 3, height=2.0, sharex=True, sharey=True)
-    for plot, (name, rows) in zip(axes.flat, groups, strict=False):
-        plot.plot(rows.theta, rows.variance, color=style.PALETTE[1], label="exact")
-        plot.errorbar(
+    figure, axes = style.grid(len(groups), 3, height=2.0, sharex=True, sharey=True)
+    for ax, (name, rows) in zip(axes, groups, strict=True):
+        ax.plot(rows.theta, rows.variance, color=style.PALETTE[1], label="exact")
+        ax.errorbar(
             rows.theta, rows.simulated, 1.96 * rows.simulated_se,
             fmt="o", color="black", markersize=2.5, linewidth=0.7, label="simulated, 95% interval",
         )  # fmt: skip
-        plot.plot(rows.theta, rows.published, "x", color=style.PALETTE[0], ms=5, label="printed")
-        plot.set(title=name, yscale="log")
-        plot.yaxis.set_major_formatter("{x:g}")
-        plot.yaxis.set_minor_formatter("")
-    for plot in axes.flat[len(groups) :]:
-        plot.set_axis_off()
+        ax.plot(rows.theta, rows.published, "x", color=style.PALETTE[0], ms=5, label="printed")
+        ax.set(title=name, yscale="log")
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter("")
     figure.supxlabel("θ")
     figure.supylabel("Asymptotic variance")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    style.legend(figure, ncols=3)
     return figure
 
 
@@ -45,20 +43,20 @@ def errors(study: pd.DataFrame) -> Figure:
     """The root mean squared error of each estimator over that of ML, against the length."""
     groups = list(study.sort_values("n", kind="stable").groupby("theta"))
     figure, axes = style.panels(1, len(groups), height=2.5, sharey=True)
-    for plot, (theta, cells) in zip(axes.flat, groups, strict=True):
+    for ax, (theta, cells) in zip(axes.flat, groups, strict=True):
         best = cells[cells.estimator == "ML"].rmse.to_numpy()
         others = cells[cells.estimator != "ML"].groupby("estimator", sort=False)
-        plot.axhline(1, color=style.GREY, linewidth=0.6)
+        ax.axhline(1, color=style.GREY, linewidth=0.6)
         for index, (name, rows) in enumerate(others, start=1):
             error = 1.96 * rows.excess_mse_se / (2 * rows.rmse * best)
-            plot.errorbar(
+            ax.errorbar(
                 rows.n, rows.rmse / best, error, marker="o", label=name, **_look(index, name)
             )
-        plot.set(title=f"θ = {theta:g}", xscale="log", xlabel="Length of the chain, n")
-        plot.set_xticks(cells.n.unique(), cells.n.unique())
-        plot.xaxis.set_minor_locator(NullLocator())
+        ax.set(title=f"θ = {theta:g}", xscale="log", xlabel="Length of the chain, n")
+        ax.set_xticks(cells.n.unique(), cells.n.unique())
+        ax.xaxis.set_minor_locator(NullLocator())
     axes[0, 0].set_ylabel("RMSE / RMSE of ML")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center")
+    style.legend(figure, "right center")
     return figure
 
 
@@ -71,18 +69,18 @@ def transitions(fits: pd.DataFrame) -> Figure:
     )
     figure, axes = style.panels(1, len(symbols), height=1.1 + 0.4 * len(contexts), sharey=True)
     shifts = np.linspace(-0.3, 0.3, len(samples) + 2)[1:-1] * 1.4
-    for plot, symbol in zip(axes.flat, symbols, strict=True):
+    for ax, symbol in zip(axes.flat, symbols, strict=True):
         for index, sample in enumerate(samples):
             rows = cells[(cells["next"] == symbol) & (cells["sample"] == sample)]
-            plot.errorbar(
+            ax.errorbar(
                 rows.estimate, contexts.get_indexer(rows.context) + shifts[index],
                 xerr=[rows.estimate - rows.lower, rows.upper - rows.estimate],
                 fmt="o", color=style.group_colour(index), linewidth=0.8, label=sample,
             )  # fmt: skip
-        plot.set(xlim=(-0.02, 1.02), xlabel=f"Probability that the next is {symbol}")
+        ax.set(xlim=(-0.02, 1.02), xlabel=f"Probability that the next is {symbol}")
     axes[0, 0].set_yticks(range(len(contexts)), [c.replace(",", ", ") or "any" for c in contexts])
     axes[0, 0].set(ylabel="After", ylim=(len(contexts) - 0.5, -0.5))
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    style.legend(figure, ncols=4)
     return figure
 
 

@@ -1,9 +1,6 @@
-"""Figures that show whether a fitted model describes its data.
+"""Figures that show whether a fitted model describes its data."""
 
-`fit` is a fit, a saved fit or a law, and `data` is anything that the model can read.
-"""
-
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,15 +16,50 @@ from markovlab.core.links import wrap
 from markovlab.hmm.families.base import Family, Values
 from markovlab.hmm.families.categories import Categorical
 from markovlab.hmm.families.circular import Circular
+from markovlab.hmm.fit import HMMFit
+from markovlab.hmm.law import HMMLaw
+from markovlab.io.store.plain import Saved
 from markovlab.plots import style
+from markovlab.study.diagnostics import autocorrelation
 
-LAGS = 30
 MOST_POINTS = 2000  # in a Q-Q plot or a series; more would only make the file large
 
 
-def densities(fit: Any, data: Any, labels: Mapping[str, str] | None = None) -> Figure:
-    """Each stream's histogram under the states' densities, weighted by the time in each state."""
-    law = getattr(fit, "estimate", fit)
+def every(
+    law: HMMLaw, rows: pd.DataFrame, labels: Mapping[str, str], tracked: bool, most: int = 12
+) -> Iterator[tuple[str, Figure]]:
+    """Densities, residuals, and the decoded series or tracks, in the units of `rows.attrs`."""
+    yield "densities", densities(law, rows, labels)
+    yield "residuals", residuals(law, rows, labels)
+    decoded = rows.assign(state=law.decode(rows) + 1)
+    if tracked:
+        unit = "degrees" if rows.attrs.get("geographic") else rows.attrs.get("length", "")
+        yield "tracks", tracks(decoded, most, unit)
+    else:
+        yield "series", series(decoded, law.streams[0].column)
+
+
+def densities(
+    fit: HMMFit | HMMLaw | Saved, data: Any, labels: Mapping[str, str] | None = None
+) -> Figure:
+    """Each stream's histogram under the states' densities, weighted by the time in each state.
+
+    Parameters
+    ----------
+    fit : HMM fit, saved fit or law
+    data : array, list or DataFrame
+        Anything that the model can read.
+    labels : dict, optional
+        A label for each stream, such as "Step length (mm)".
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> law = ml.HMM(2, ml.Poisson()).at([[0.9, 0.1], [0.2, 0.8]], rate=[1, 6])
+    >>> densities(law, law.simulate(200, rng=0), {"value": "Calls"}).axes[0].get_xlabel()
+    'Calls'
+    """
+    law = fit if isinstance(fit, HMMLaw) else fit.estimate
     inference = law.given(data)
     posterior, count = inference.posterior(), len(law.streams)
     figure, axes = style.panels(1, count, width=style.COLUMN if count == 1 else style.PAGE)
@@ -92,9 +124,24 @@ def _masses(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def residuals(fit: Any, data: Any, labels: Mapping[str, str] | None = None) -> Figure:
-    """Q-Q and autocorrelation plots of each stream's pseudo-residuals, with pointwise 95% bands."""
-    law = getattr(fit, "estimate", fit)
+def residuals(
+    fit: HMMFit | HMMLaw | Saved, data: Any, labels: Mapping[str, str] | None = None
+) -> Figure:
+    """Q-Q and autocorrelation plots of each stream's pseudo-residuals, with pointwise 95% bands.
+
+    Parameters
+    ----------
+    fit, data, labels
+        As for `densities`.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> law = ml.HMM(2, ml.Poisson()).at([[0.9, 0.1], [0.2, 0.8]], rate=[1, 6])
+    >>> [ax.get_ylabel() for ax in residuals(law, law.simulate(200, rng=0)).axes]
+    ['Pseudo-residual', 'Autocorrelation']
+    """
+    law = fit if isinstance(fit, HMMLaw) else fit.estimate
     rows = law.model.read(data)
     table = law.residuals(rows)
     table = table if rows.position is None else table.iloc[rows.position]
@@ -113,19 +160,6 @@ def residuals(fit: Any, data: Any, labels: Mapping[str, str] | None = None) -> F
     return figure
 
 
-def autocorrelation(z: np.ndarray, segment: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Lags, correlations and numbers of pairs. A pair is two present values of one segment."""
-    present = ~np.isnan(z)
-    z = np.where(present, z - z[present].mean(), 0.0) if present.any() else np.zeros(len(z))
-    lags = np.arange(1, min(LAGS, len(z) // 4) + 1)
-    sums, pairs = np.zeros((2, len(lags)))
-    for i, lag in enumerate(lags):
-        both = present[lag:] & present[:-lag] & (segment[lag:] == segment[:-lag])
-        sums[i], pairs[i] = (z[lag:] * both) @ z[:-lag], np.count_nonzero(both)
-    some = pairs > 0
-    return lags[some], sums[some] / pairs[some] / (z @ z) * present.sum(), pairs[some]
-
-
 def _quantiles(ax: Axes, z: np.ndarray) -> None:
     n = len(z)
     rank = np.arange(1, n + 1)
@@ -142,14 +176,30 @@ def _quantiles(ax: Axes, z: np.ndarray) -> None:
 
 
 def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
-    """The first few animals' paths, each step in the colour of its `state` (counted from 1)."""
+    """The first few animals' paths, each step in the colour of its state.
+
+    Parameters
+    ----------
+    table : DataFrame
+        With the columns id, x, y and state, counted from 1. A missing `step` is not drawn.
+    most : int
+        How many animals to draw.
+    unit : str
+        Of x and y; "degrees" draws them as longitude and latitude.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"id": "fly", "x": [0, 1, 1], "y": [0, 0, 2], "state": [1, 2, 2]})
+    >>> tracks(table, unit="mm").get_supxlabel()
+    'x (mm)'
+    """
     moved = table["step" if "step" in table else "x"].notna().groupby(table["id"]).transform("any")
     if not (animals := _first(table[moved], most)):
         return style.message("There is no step to draw.")
     columns = min(len(animals), 3 if len(animals) in (5, 6, 9) else 4)
     width = style.COLUMN if columns == 1 else style.PAGE
-    figure, axes = style.panels(-(-len(animals) // columns), columns, width, width / columns + 0.25)
-    for ax, (id, rows) in zip(axes.flat, animals, strict=False):
+    figure, axes = style.grid(len(animals), columns, width, width / columns + 0.25)
+    for ax, (id, rows) in zip(axes, animals, strict=True):
         points = rows[["x", "y"]].to_numpy()
         drawn = np.isfinite(points[:-1] + points[1:]).all(axis=1)
         if "step" in rows:
@@ -160,9 +210,10 @@ def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
         ax.add_collection(lines).set_rasterized(len(moves) > 10 * MOST_POINTS)
         # Without the dots, a resting state's short steps would vanish.
         size = np.clip(600 / max(len(moves), 1), 0.3, 3)
-        ax.scatter(*moves[:, 0].T, size, colours, lw=0, zorder=3, rasterized=lines.get_rasterized())
-        stretch = 1 / np.cos(np.radians(np.nanmean(points[:, 1]))) if unit == "degrees" else 1
-        ax.set_aspect(stretch, adjustable="datalim")
+        x, y = moves[:, 0].T
+        ax.scatter(x, y, size, colours, lw=0, zorder=3, rasterized=lines.get_rasterized())
+        aspect = 1 / np.cos(np.radians(np.nanmean(points[:, 1]))) if unit == "degrees" else 1
+        ax.set_aspect(aspect, adjustable="datalim")
         ax.autoscale_view()
         ax.locator_params(nbins=3, steps=[1, 2, 5, 10])
         ax.ticklabel_format(useOffset=False, style="plain")
@@ -170,8 +221,6 @@ def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
         if np.nanmax(np.abs(points[:, 0])) >= 1e4 or unit == "degrees":  # long labels would overlap
             ax.tick_params("x", labelrotation=30)
         ax.set_title(str(id))
-    for ax in axes.flat[len(animals) :]:
-        ax.set_axis_off()
     names = ["Longitude (°)", "Latitude (°)"] if unit == "degrees" else ["x", "y"]
     suffix = f" ({unit})" if unit not in ("", "degrees") else ""
     figure.supxlabel(names[0] + suffix)

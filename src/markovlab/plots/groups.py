@@ -1,6 +1,5 @@
 """Figures of a study's animals, side by side in their groups."""
 
-import math
 import textwrap
 
 import numpy as np
@@ -79,25 +78,23 @@ def budgets(table: pd.DataFrame, hidden: bool) -> Figure:
     axes[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
     figure.supxlabel("Animal")
     if len(states) <= len(style.PALETTE):
-        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=8)
+        style.legend(figure, ncols=8)
     return figure
 
 
 def _grid(count: int, names: list[str]) -> tuple[Figure, list[Axes]]:
     columns = min(count, 4 if len(names) <= 3 else 3 if len(names) <= 6 else 2)
-    figure, axes = style.panels(math.ceil(count / columns), columns, height=1.8)
+    figure, axes = style.grid(count, columns, height=1.8)
     # Names that do not fit under each panel are given once, and numbered there.
     crowded = max(map(len, names)) * len(names) * columns > 64
     ticks = [str(place + 1) for place in range(len(names))] if crowded else names
-    for ax in axes.flat[:count]:
+    for ax in axes:
         ax.set_xticks(range(len(names)), ticks)
         ax.set_xlim(-0.6, len(names) - 0.4)
-    for spare in axes.flat[count:]:
-        spare.set_axis_off()
     if crowded:
         keys = [
             Line2D([], [], marker="D", ls="", color=style.group_colour(i), label=f"{i + 1}: {name}")
             for i, name in enumerate(names)
         ]
         figure.legend(handles=keys, loc="outside upper center", ncols=4, handletextpad=0)
-    return figure, list(axes.flat[:count])
+    return figure, axes

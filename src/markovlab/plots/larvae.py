@@ -1,7 +1,5 @@
 """Figures 4 and 5 of the first paper, and its printed statistics against simulated ones."""
 
-import math
-
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -23,7 +21,7 @@ def paths(tracks: dict[str, pd.DataFrame]) -> Figure:
         ax.plot(0, 0, "o", color=style.group_colour(2), markersize=5, label="Start")
         x, y = ((path.max() + path.min()) / 2).fillna(0)
         ax.set(title=name, aspect="equal", xlim=(x - reach, x + reach), ylim=(y - reach, y + reach))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", handletextpad=0)
+    style.legend(figure, "upper right", handletextpad=0)
     figure.supxlabel("x (mm)")
     figure.supylabel("y (mm)")
     return figure
@@ -52,7 +50,7 @@ def printed_statistics(printed: pd.DataFrame, simulated: pd.DataFrame) -> Figure
         ax.hist(draws, 40, (0, end), density=True, color="#BDBDBD", label="Simulated")
         ax.axvline(row.statistic, color=style.group_colour(2), label="Printed")
         ax.set(title=f"Larvae {row.larva_a} and {row.larva_b}, {row.hypothesis}", xlim=(0, end))
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    style.legend(figure, "upper right", ncols=2)
     figure.supxlabel("Likelihood-ratio statistic")
     figure.supylabel("Density")
     return figure
@@ -61,7 +59,4 @@ def printed_statistics(printed: pd.DataFrame, simulated: pd.DataFrame) -> Figure
 def _grid(count: int, aspect: float, **options: bool) -> tuple[Figure, list[Axes]]:
     columns = min(count, 3 if count <= 9 else 5)
     height = aspect * style.PAGE / max(columns, 3)
-    figure, axes = style.panels(math.ceil(count / columns), columns, style.PAGE, height, **options)
-    for spare in axes.flat[count:]:
-        spare.set_axis_off()
-    return figure, list(axes.flat[:count])
+    return style.grid(count, columns, style.PAGE, height, **options)

@@ -79,7 +79,7 @@ def size_overview(cells: pd.DataFrame) -> Figure:
             _rates(ax, part, "size_05", place, index + 1, f"n = {n}")
         _level_axis(ax, rows)
         ax.set_title(HYPOTHESES[str(hypothesis)])
-    _legend(figure, axes[0, 0])
+    style.legend(figure, "upper right", ncols=4)
     return figure
 
 
@@ -98,7 +98,7 @@ def calibrated_sizes(cells: pd.DataFrame) -> Figure:
         _rates(ax, part, "size_05", place + 0.15, 2, "Calibrated (the default)")
         _level_axis(ax, list(part.cell))
         ax.set_title(titles[str(name)])
-    _legend(figure, axes[0, 0])
+    style.legend(figure, "upper right", ncols=4)
     return figure
 
 
@@ -127,10 +127,6 @@ def _level_axis(ax: Axes, rows: list[str]) -> None:
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Rejected at the 5% level (%)")
     ax.set_xlim(left=0, auto=None)
     ax.tick_params(axis="y", length=0)
-
-
-def _legend(figure: Figure, ax: Axes) -> None:
-    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper right", ncols=4)
 
 
 def _labelled(cells: pd.DataFrame) -> pd.DataFrame:

@@ -1,11 +1,13 @@
 """The look of every figure: journal widths, one colour-blind-safe palette, a colour per state."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -43,6 +45,22 @@ def panels(
     mpl.rcParams.update(STYLE)
     figure = Figure(figsize=(width, rows * height), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def grid(
+    count: int, columns: int, width: float = PAGE, height: float = 2.3, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """`count` panels, row by row. The rest of the last row stays blank."""
+    figure, axes = panels(math.ceil(count / columns), columns, width, height, **options)
+    for spare in axes.flat[count:]:
+        spare.set_axis_off()
+    return figure, list(axes.flat[:count])
+
+
+def legend(figure: Figure, place: str = "upper center", **options: Any) -> None:
+    """The legend of the first panel, outside all of them."""
+    options["loc"] = f"outside {place}"
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), **options)
 
 
 def state_colour(state: int) -> str:

@@ -51,35 +51,25 @@ def differences(table: pd.DataFrame) -> Figure:
     columns = min(len(kinds), 3)
     tallest = max(map(len, kinds))
     width = style.COLUMN if columns == 1 else style.PAGE
-    figure, axes = style.panels(-(-len(kinds) // columns), columns, width, 0.8 + 0.14 * tallest)
-    for ax, rows in zip(axes.flat, kinds, strict=False):
+    figure, axes = style.grid(len(kinds), columns, width, 0.8 + 0.14 * tallest)
+    for ax, rows in zip(axes, kinds, strict=True):
         labels = rows.index.unique()
         ends = np.append(rows[["lower", "difference", "upper"]].to_numpy(float), 0)
         ends = ends[np.isfinite(ends)]
         margin = 0.1 * (np.ptp(ends) or 1)
         low, high = ends.min() - margin, ends.max() + margin  # an unbounded interval runs off
         for j, other in enumerate(others):
-            mine, colour = rows[rows["b"] == other], style.group_colour(j + 1)
-            y = labels.get_indexer(mine.index) + 0.7 * ((j + 0.5) / len(others) - 0.5)
-            ax.hlines(y, mine["lower"].clip(low), mine["upper"].clip(upper=high), color=colour)
-            ax.plot(
-                mine["difference"], y, "o", color=colour, label=f"{other} − {rows['a'].iloc[0]}"
-            )
+            own, colour = rows[rows["b"] == other], style.group_colour(j + 1)
+            y = labels.get_indexer(own.index) + 0.7 * ((j + 0.5) / len(others) - 0.5)
+            ax.hlines(y, own["lower"].clip(low), own["upper"].clip(upper=high), color=colour)
+            ax.plot(own["difference"], y, "o", color=colour, label=f"{other} − {rows['a'].iloc[0]}")
         ax.axvline(0, color=style.GREY, lw=0.6)
         ax.set_yticks(range(len(labels)), labels)
         ax.set(xlim=(low, high), ylim=(len(labels) - 0.5, -0.5))
         ax.locator_params(axis="x", nbins=4)
-    for ax in axes.flat[len(kinds) :]:
-        ax.set_axis_off()
     cut = f" (the clearest {MOST_DIFFERENCES} of {len(names):,})" * (len(names) > MOST_DIFFERENCES)
     figure.supxlabel(f"Difference, with 95% interval{cut}")
-    lines = axes[0, 0].lines[: len(others)]
-    figure.legend(
-        lines,
-        [line.get_label() for line in lines],
-        loc="outside upper center",
-        ncols=min(columns, 2),
-    )
+    style.legend(figure, ncols=min(columns, 2))
     return figure
 
 
@@ -99,7 +89,21 @@ def criteria(table: pd.DataFrame) -> Figure:
 
 
 def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
-    """A heat map of the p-values of `compare_pairs`."""
+    """A heat map of the p-values of pairs of samples.
+
+    Parameters
+    ----------
+    pairs : DataFrame
+        From `compare_pairs`.
+    column : str
+        The p-values to show.
+
+    Examples
+    --------
+    >>> pairs = pd.DataFrame({"a": ["wild"], "b": ["mutant"], "adjusted_pvalue": [0.02]})
+    >>> pairwise(pairs).axes[0].texts[0].get_text()
+    '0.020'
+    """
     names = pd.Index(pd.unique(pairs[["a", "b"]].to_numpy().ravel()))
     first, second = names.get_indexer(pairs["a"]), names.get_indexer(pairs["b"])
     size = len(names) - 1

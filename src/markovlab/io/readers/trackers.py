@@ -45,7 +45,7 @@ class Pose:
             )
         return (central or points)[0]
 
-    def trusted(self, x: np.ndarray, score: np.ndarray) -> np.ndarray:
+    def confident(self, x: np.ndarray, score: np.ndarray) -> np.ndarray:
         # A point with no score was placed by a person.
         return np.where(score < self.confidence, np.nan, x)
 
@@ -95,7 +95,7 @@ def deeplabcut(cells: Cells, pose: Pose, dialect: Dialect) -> Part:
     }
     table.load([], [names[0], *(name for three in columns.values() for name in three)])
     tracks = {
-        animal: (pose.trusted(table.numbers(x), table.numbers(score)), table.numbers(y))
+        animal: (pose.confident(table.numbers(x), table.numbers(score)), table.numbers(y))
         for animal, (x, y, score) in columns.items()
     }
     return _stack(table.times(names[0]), tracks, "frames", [pose.note(point, tracks)])
@@ -117,7 +117,7 @@ def sleap(path: Path, pose: Pose) -> Part:
         check_rows(stored.shape[0] * stored.shape[3], path)
         xy = stored[:, :, points.index(point)].astype(float)
         if "point_scores" in file:
-            xy[:, 0] = pose.trusted(xy[:, 0], file["point_scores"][:, points.index(point)])
+            xy[:, 0] = pose.confident(xy[:, 0], file["point_scores"][:, points.index(point)])
         named = "track_names" in file and len(file["track_names"]) > 0
         names = list(file["track_names"].asstr("utf-8")[:]) if named else [""]
     if len(set(names)) != len(xy):

@@ -58,17 +58,6 @@ def matching(columns: Iterable[str], name: str) -> list[str]:
     )
 
 
-def find_column(columns: Iterable[str], name: str, where: object) -> str:
-    """The one column that `name` means, whatever its letter case."""
-    columns = list(columns)
-    found = matching(columns, name)
-    if len(found) > 1:
-        raise InputError(f"{where} has several columns called {name!r}: {listing(found)}.")
-    if not found:
-        raise NoColumn(f"{where}: {unknown('column', name, filter(None, columns))}", name)
-    return found[0]
-
-
 def _arrow(column: Column) -> pa.ChunkedArray:
     return pa.chunked_array([column]) if isinstance(column, np.ndarray) else column
 
@@ -98,14 +87,20 @@ class Table:
         """The columns whose first two cells are alike, as those of an id would be."""
         return []
 
-    def find(self, name: str) -> str:
-        return find_column(self.columns, name, self.name)
+    def find(self, name: str, among: list[str] | None = None) -> str:
+        """The one column that `name` means, whatever its letter case."""
+        found = matching(among or self.columns, name)
+        if len(found) > 1:
+            raise InputError(f"{self.name} has several columns called {name!r}: {listing(found)}.")
+        if not found:
+            absent = unknown("column", name, filter(None, self.columns))
+            raise NoColumn(f"{self.name}: {absent}", name)
+        return found[0]
 
     def usual(self, names: Iterable[str], taken: Iterable[str | None] = ()) -> str | None:
         """The column with the first of these names that the table has, if it is not taken."""
         free = [column for column in self.columns if column not in set(taken)]
-        found = (find_column(free, name, self.name) for name in names if matching(free, name))
-        return next(found, None)
+        return next((self.find(name, free) for name in names if matching(free, name)), None)
 
     def load(
         self,

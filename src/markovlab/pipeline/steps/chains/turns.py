@@ -9,15 +9,14 @@ import pandas as pd
 
 from markovlab.chains.free.model import MarkovChain
 from markovlab.chains.free.order import select_order
-from markovlab.comparison.compare import compare, compare_individuals
 from markovlab.core.random import stream
 from markovlab.io.write import write_table
 from markovlab.study.animals import chosen, split
+from markovlab.study.tests import OUTCOME, compare_named
 
 TURNS = ["right", "straight", "left"]  # by increasing angle: positive is anticlockwise
 EVERY = "all larvae"
 MOST_PAIRED = 6  # more larvae than this are compared all at once, not in pairs
-KEPT = "statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"
 
 
 def run(
@@ -49,16 +48,14 @@ def run(
     summaries = {name: model.fit(rows).summary() for name, rows in samples.items()}
     write_table(pd.concat(summaries, names=["sample"]).reset_index(), fits)
 
-    def options(name: str) -> dict[str, Any]:
-        return {"draws": draws, "rng": stream(seed, "turn test", name)}
+    def test(name: str, samples: dict[str, pd.DataFrame], stream_name: str) -> dict[str, Any]:
+        rng = stream(seed, "turn test", stream_name)
+        result = compare_named(model, samples, draws=draws, rng=rng)
+        return {"comparison": name, "order": model.order} | {k: getattr(result, k) for k in OUTCOME}
 
-    results = {"among all larvae": compare_individuals(model, turns, **options(EVERY))}
+    rows = [test("among all larvae", {EVERY: turns}, EVERY)]
     for group in split(turns, "group"), larvae:
         for a, b in combinations(group, 2):
             name = f"{a} against {b}"
-            results[name] = compare(model, group[a], group[b], **options(name))
-    rows = [
-        {"comparison": name, "order": model.order} | {key: getattr(test, key) for key in KEPT}
-        for name, test in results.items()
-    ]
+            rows.append(test(name, {a: group[a], b: group[b]}, name))
     write_table(pd.DataFrame(rows), tests)

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from markovlab.comparison.compare import compare
 from markovlab.core.errors import InputError
 from markovlab.core.random import stream
 from markovlab.io.readers.values import read_values
 from markovlab.io.write import write_table
 from markovlab.papers.designs import HYPOTHESES, LARVA
 from markovlab.study.animals import chosen
+from markovlab.study.fits import facts
+from markovlab.study.tests import OUTCOME, compare_named
 
 FITS = "larva a12 a21 mean kappa1 kappa2 pi1 loglik observations converged note"
 TESTS = "larva_a larva_b hypothesis statistic df chi2_pvalue pvalue mc_error calibration note"
@@ -58,25 +59,14 @@ def fit(rows: pd.DataFrame, name: str, seed: int) -> dict[str, Any]:
         "kappa1": result.emissions["concentration"][1],
         "kappa2": result.emissions["concentration"][2],
         "pi1": result.stationary[0],
-        "loglik": result.loglik,
-        "observations": result.observations,
-        "converged": result.converged,
-        "note": " ".join(result.notes),
+        **facts(result, ["loglik", "observations", "converged"], result.notes),
     }
 
 
 def test(pair: dict[str, pd.DataFrame], hypothesis: str, seed: int, options: dict) -> dict:
     rng = stream(seed, "larvae", *pair, hypothesis)
     try:
-        result = compare(
-            LARVA,
-            *pair.values(),
-            equal=HYPOTHESES[hypothesis],
-            names=list(pair),
-            rng=rng,
-            **options,
-        )
+        result = compare_named(LARVA, pair, equal=HYPOTHESES[hypothesis], rng=rng, **options)
     except InputError as error:
         return {"note": str(error)}
-    kept = "statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"
-    return {name: getattr(result, name) for name in kept} | {"note": " ".join(result.notes)}
+    return facts(result, OUTCOME, result.notes)

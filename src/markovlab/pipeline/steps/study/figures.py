@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from markovlab.io.store.saved import load
@@ -26,18 +25,18 @@ def figures(
     steps: Path, fits: Path, nulls: Path, spec: dict, unit: str | None, **tables: Path
 ) -> Iterator[tuple[str, Figure]]:
     _, table = model_and_table(spec, steps)
-    units = table.attrs | ({"length": unit} if unit else {})
+    table.attrs = units = table.attrs | ({"length": unit} if unit else {})
     read = {name: read_result(path) for name, path in tables.items()}
     labels = parameter_labels(read["estimates"], spec, units)
-    hidden = "streams" in spec
+    hidden, tracked = "streams" in spec, {"x", "y", "step", "speed", "angle"} <= set(table)
     yield "estimates", groups.estimates(read["animals"], read["estimates"], labels)
     yield "budgets", groups.budgets(read["budgets"], hidden)
 
-    if drawn := [one for one in json.loads(nulls.read_text()) if len(one["null"])]:
-        for number, one in enumerate(drawn, start=1):
-            figure = tests.null_distribution(one["statistic"], one["df"], np.array(one["null"]))
-            figure.axes[0].set_title(f"Equal: {one['hypothesis']}")
-            yield f"null_{number}", figure
+    resampled = [one for one in json.loads(nulls.read_text()) if len(one["null"])]
+    for number, one in enumerate(resampled, start=1):
+        figure = tests.null_distribution(one["statistic"], one["df"], np.array(one["null"]))
+        figure.axes[0].set_title(f"Equal: {one['hypothesis']}")
+        yield f"null_{number}", figure
     pairs = read["tests"][read["tests"]["scope"] == "pair"].groupby("hypothesis", sort=False)
     for number, (hypothesis, rows) in enumerate(pairs, start=1):
         figure = tests.pairwise(rows)
@@ -48,21 +47,10 @@ def figures(
         if not (saved := fits / f"{safe_name(group)}.json").exists():
             continue
         if hidden:
-            for name, figure in model_checks(load(saved).estimate, rows, units):
+            drawn = checks.every(load(saved).estimate, rows, stream_labels(units), tracked, most=8)
+            for name, (_, figure) in zip(["densities", "residuals", "states"], drawn, strict=True):
                 yield f"{name}_{number}", figure
         else:
             figure = checks.transitions(load(saved))
             figure.suptitle(group)
             yield f"transitions_{number}", figure
-
-
-def model_checks(law: Any, rows: pd.DataFrame, units: dict) -> Iterator[tuple[str, Figure]]:
-    labels = stream_labels(units)
-    yield "densities", checks.densities(law, rows, labels)
-    yield "residuals", checks.residuals(law, rows, labels)
-    decoded = rows.assign(state=law.decode(rows) + 1)
-    if {"x", "y", "step", "speed", "angle"} <= set(rows):
-        unit = "degrees" if units.get("geographic") else units.get("length", "")
-        yield "states", checks.tracks(decoded, most=8, unit=unit)
-    else:
-        yield "states", checks.series(decoded, law.streams[0].column)

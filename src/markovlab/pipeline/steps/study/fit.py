@@ -14,6 +14,7 @@ from markovlab.io.store.saved import load, save
 from markovlab.io.write import safe_name, write_table
 from markovlab.pipeline.cache import Kept
 from markovlab.study.animals import model_and_table, split, usable_groups
+from markovlab.study.fits import facts, fit_animal
 
 ANIMALS = ["group", "id", "used", "fitted", "note", "observations", "loglik", "converged"]
 FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_agreeing"]
@@ -63,46 +64,18 @@ def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Pat
         write_table(pd.concat(found[key]), path)
 
 
-def fit_animal(model: Any, rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
-    try:
-        fit = _fit(model, rows, rng)
-    except InputError as error:
-        return {"used": informs_its_group(model, rows), "fitted": False, "note": str(error)}
-    if isinstance(model, HMM):
-        quantities = fit.likelihood.quantities(fit.theta[None])
-        estimates = {name: values[0] for name, (values, _) in quantities.items()}
-    else:
-        estimates = fit.summary()["estimate"].to_dict()
-    return {"used": True, "fitted": True, **_facts(fit, ANIMALS[-3:]), **estimates}
-
-
-def informs_its_group(model: Any, rows: pd.DataFrame) -> bool:
-    """Too little data for a fit of its own is no reason to drop an animal, which would bias its
-    group. Having none is, and so are impossible values and a tracker stuck on one value."""
-    hidden = isinstance(model, HMM)
-    plain = HMM(model.states, model.family) if hidden else model
-    try:
-        likelihood = plain.bind(plain.read(rows))
-    except InputError:
-        return False
-    stuck = hidden and all(
-        not one.family.discrete and rows[one.column].nunique() <= 1 for one in model.streams
-    )
-    return bool(likelihood.observed.sum() > 0 and not stuck)
-
-
 def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Path) -> dict:
     try:
-        fit = _fit(model, rows, rng)
+        fit = model.fit(rows, rng=rng) if isinstance(model, HMM) else model.fit(rows)
         estimates = fit.summary().reset_index().to_dict("list")
     except InputError as error:
         return {"facts": {"note": str(error)}}
     save(fit, path)
     saved = path.read_text(encoding="utf-8")
-    facts = _facts(fit, FACTS)
+    known = facts(fit, FACTS, fit.notes)
     if isinstance(model, HMM):
-        facts["autocorrelation"] = fit.autocorrelation(rng).abs().max()
-    return {"facts": facts, "estimates": estimates, "saved": saved}
+        known["autocorrelation"] = fit.autocorrelation(rng).abs().max()
+    return {"facts": known, "estimates": estimates, "saved": saved}
 
 
 def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -119,12 +92,3 @@ def shares(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _places(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.filter(["id", "segment", "time"])
-
-
-def _fit(model: Any, rows: pd.DataFrame, rng: np.random.Generator) -> Any:
-    return model.fit(rows, rng=rng) if isinstance(model, HMM) else model.fit(rows)
-
-
-def _facts(fit: Any, names: list[str]) -> dict[str, Any]:
-    known = {name: getattr(fit, name) for name in names if hasattr(fit, name)}
-    return known | {"note": " ".join(fit.notes)}

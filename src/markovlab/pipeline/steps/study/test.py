@@ -1,22 +1,20 @@
 """One model's tests between the groups of a study, and the sizes of the differences."""
 
 import json
-import math
 from functools import partial
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from markovlab.comparison.compare import compare, compare_individuals
-from markovlab.comparison.pairs import adjusted
 from markovlab.core.errors import FitError, listing
 from markovlab.core.random import stream
 from markovlab.io.write import read_written, write_table
 from markovlab.pipeline.cache import Kept
 from markovlab.pipeline.lifecycle import announce
 from markovlab.study.animals import model_and_table, usable_groups
+from markovlab.study.fits import facts
+from markovlab.study.tests import adjusted_pairs, compare_named, comparisons, draws_for_pairs
 
 FACTS = ["statistic", "df", "pvalue", "mc_error", "chi2_pvalue", "calibration", "method", "failed"]
 TESTS = ["scope", "a", "b", "hypothesis", *FACTS, "note"]
@@ -40,8 +38,7 @@ def run(
 ) -> None:
     model, table = model_and_table(spec, steps)
     groups = usable_groups(table, read_written(animals, text=["group", "id"]))
-    # With too few draws, no pair could reach 0.05 once its p-value is adjusted.
-    for_pairs = options | {"draws": max(options["draws"], 40 * math.comb(len(groups), 2) - 1)}
+    for_pairs = options | {"draws": max(options["draws"], draws_for_pairs(len(groups)))}
     kept = Kept(f"{name}.test", __file__, [spec, seed, options, for_pairs])
     results = []
     for equal in hypotheses:
@@ -57,8 +54,7 @@ def run(
     kept.forget_the_rest()
 
     rows = pd.DataFrame(results, columns=TESTS)
-    pairs = rows[rows["scope"] == "pair"].groupby("hypothesis")["pvalue"]
-    rows.insert(7, "adjusted_pvalue", pairs.transform(lambda p: adjusted(p.to_numpy(), adjust)))
+    rows.insert(7, "adjusted_pvalue", adjusted_pairs(rows, adjust))
     write_table(rows, tests)
     # The free fits do not depend on the hypothesis, so each pair's differences are given once.
     gaps = {(r["a"], r["b"]): r["differences"] for r in reversed(results) if "differences" in r}
@@ -72,30 +68,13 @@ def run(
     nulls.write_text(json.dumps(drawn))
 
 
-def comparisons(groups: dict[str, pd.DataFrame], within: bool) -> list[tuple[str, tuple]]:
-    """All the groups at once, each pair of more than two, and the animals within each group."""
-    listed: list[tuple[str, tuple]] = [("groups", tuple(groups))] if len(groups) > 1 else []
-    if len(groups) > 2:
-        listed += [("pair", pair) for pair in combinations(groups, 2)]
-    if within or len(groups) == 1:
-        listed += [("within", (name,)) for name, rows in groups.items() if rows["id"].nunique() > 1]
-    return listed
-
-
-def test(model: Any, samples: dict[str, pd.DataFrame], paired: bool | None, **options: Any) -> dict:
+def test(model: Any, samples: dict[str, pd.DataFrame], **options: Any) -> dict:
     announce(f"  testing equal={options['equal']}: {listing(samples)}")
     try:
-        if len(samples) > 1:
-            result = compare(
-                model, *samples.values(), names=list(samples), paired=paired, **options
-            )
-        else:
-            if options["calibration"] == "individuals":  # each animal is now a sample of one
-                options["calibration"] = "auto"
-            result = compare_individuals(model, *samples.values(), **options)
+        result = compare_named(model, samples, **options)
     except FitError as error:
         return {"note": str(error)}
-    found = {name: getattr(result, name) for name in FACTS} | {"note": " ".join(result.cautions)}
+    found = facts(result, FACTS, result.cautions)
     found["null"] = {"statistic": result.null_reference, "df": result.df, "null": result.null}
     if len(samples) == 2:
         found["differences"] = result.differences().reset_index().to_dict("records")

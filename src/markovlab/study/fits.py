@@ -1,0 +1,68 @@
+"""Fits to each of several samples, and the tables that come from them."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from markovlab.core.errors import InputError
+from markovlab.hmm.model import HMM
+
+
+def facts(result: object, names: Iterable[str], notes: Iterable[str]) -> dict[str, Any]:
+    """A fit or a test as a row of a table: those of the attributes that it has, and a note."""
+    known = {name: getattr(result, name) for name in names if hasattr(result, name)}
+    return known | {"note": " ".join(notes)}
+
+
+def fit_each(model: Any, samples: Mapping[str, pd.DataFrame], **search: Any) -> dict[str, dict]:
+    """The `fits` by sample, and why the others `failed`. It is an error only if all do."""
+    fits, failed = {}, {}
+    for name, rows in samples.items():
+        try:
+            fits[name] = model.fit(rows, **search)
+        except InputError as error:
+            if len(samples) == 1:
+                raise
+            failed[name] = str(error)
+    if not fits:
+        raise InputError("No group could be fitted. {}: {}".format(*next(iter(failed.items()))))
+    return {"fits": fits, "failed": failed}
+
+
+def fit_animal(model: Any, rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
+    """One animal's row: its estimates if it could be `fitted`, and whether it is `used`."""
+    try:
+        fit = model.fit(rows, rng=rng) if isinstance(model, HMM) else model.fit(rows)
+    except InputError as error:
+        return {"used": informs_its_group(model, rows), "fitted": False, "note": str(error)}
+    if isinstance(model, HMM):
+        quantities = fit.likelihood.quantities(fit.theta[None])
+        estimates = {name: values[0] for name, (values, _) in quantities.items()}
+    else:
+        estimates = fit.summary()["estimate"].to_dict()
+    known = facts(fit, ["observations", "loglik", "converged"], fit.notes)
+    return {"used": True, "fitted": True, **known, **estimates}
+
+
+def informs_its_group(model: Any, rows: pd.DataFrame) -> bool:
+    """Too little data for a fit of its own is no reason to drop an animal, which would bias its
+    group. Having none is, and so are impossible values and a tracker stuck on one value."""
+    hidden = isinstance(model, HMM)
+    plain = HMM(model.states, model.family) if hidden else model
+    try:
+        likelihood = plain.bind(plain.read(rows))
+    except InputError:
+        return False
+    stuck = hidden and all(
+        not one.family.discrete and rows[one.column].nunique() <= 1 for one in model.streams
+    )
+    return bool(likelihood.observed.sum() > 0 and not stuck)
+
+
+def with_states(law: Any, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows with their most probable states. A column of the same name is kept beside them."""
+    rows = rows.reset_index(drop=True)
+    states = law.state_table(rows).drop(columns="id")
+    return rows.rename(columns={name: f"{name}_input" for name in states}).join(states)
