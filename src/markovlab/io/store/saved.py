@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +12,6 @@ import pandas as pd
 
 from markovlab.chains.chain import Chain
 from markovlab.core.errors import InputError
-from markovlab.core.formulas import variables
 from markovlab.hmm.law import HMMLaw
 from markovlab.io import files
 from markovlab.io.store.models import build_model, model_spec
@@ -52,14 +50,14 @@ def load(path: str | Path) -> Any:
         return _unpack(document["result"])
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         cause = error if isinstance(error, InputError) else f"it is damaged ({error!r})"
-        raise InputError(f"Cannot load {path}: {cause}.") from error
+        raise InputError(f"Cannot load {path}: {str(cause).rstrip('.')}.") from error
 
 
 # Each JSON object is {tag: content}, so that no name of the user's can be taken for a tag.
 
 
 def _pack(value: Any) -> Any:
-    if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)) and _harmless(spec):
+    if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)):
         tag, at = ("chain", _chain(value)) if isinstance(value, Chain) else ("hmm", _hmm(value))
         return {tag: {"model": _pack(spec), "at": _pack(at)}}
     if isinstance(value, Saved) or type(value).__name__ in KINDS:
@@ -88,23 +86,6 @@ def _pack(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(f"A {type(value).__name__} cannot be saved.")
-
-
-def _harmless(spec: dict[str, Any]) -> bool:
-    """Formulas are evaluated, so one in a file may use columns, transforms and np.log or the like.
-
-    Any other attribute could reach the rest of Python.
-    """
-    if not spec.get("transitions"):
-        return True
-    from formulaic import Formula
-
-    variables(spec["transitions"])  # refuses what cannot be parsed
-    terms: Any = Formula(spec["transitions"])
-    code = [f.expr for term in terms for f in term.factors if f.eval_method.value == "python"]
-    functions = "|".join(name for name, x in vars(np).items() if isinstance(x, np.ufunc))
-    allowed = rf"(?<![\w.])(np\.({functions}|pi|where)\b|contr\.[a-z]+\b|\d*\.\d+)"
-    return not any("." in re.sub(allowed, "x", expression) for expression in code)
 
 
 def _column(column: pd.Series | pd.Index) -> dict[str, Any]:
@@ -163,10 +144,6 @@ def _read_table(packed: dict[str, Any]) -> pd.DataFrame:
 
 def _read_hmm(packed: dict[str, Any]) -> HMMLaw:
     spec, at = _unpack(packed["model"]), _unpack(packed["at"])
-    if not _harmless(spec):
-        raise InputError(
-            "its transition formula holds code that is not a plain function of columns"
-        )
     for column, levels in at["levels"].items():
         spec["streams"][column]["levels"] = levels
     model = build_model(spec)
