@@ -48,7 +48,9 @@ def tracks():
         "angle": ml.VonMises(shared="mean", degrees=True),
         "call": ml.Categorical(),
     }
-    return ml.HMM(2, streams, "~ np.log(light + 0.5) + center(light) + side"), table
+    return ml.HMM(
+        2, streams, "~ np.log(light + 0.5) + center(np.clip(light, 0.1, 0.8)) + side"
+    ), table
 
 
 @pytest.mark.parametrize(
@@ -80,6 +82,19 @@ def test_a_test_comes_back(tmp_path, model, data):
     assert_allclose(sum(law.loglik(half) for law, half in halves), test.restricted_loglik)
 
 
+def test_a_loaded_table_is_the_one_asked_for_or_is_refused(tmp_path):
+    test = ml.compare(GAUSSIAN, Y[:150], Y[150:], calibration="chi2")
+    loaded = again(test, tmp_path)
+    pairs = (loaded.differences, test.differences), (loaded.fits[0].summary, test.fits[0].summary)
+    for saved, live in pairs:
+        assert saved(0.95).equals(live()) and saved(level=0.95).equals(live())
+        for arguments, keywords in ([0.5], {}), ([], {"level": 0.5}), ([0.95, "profile"], {}):
+            with pytest.raises(ml.InputError, match="holds only the default"):
+                saved(*arguments, **keywords)
+        with pytest.raises(TypeError, match="deep"):
+            saved(deep=False)
+
+
 def test_the_users_own_code_is_not_saved_but_the_numbers_are(tmp_path):
     class Mine(ml.Normal):
         pass
@@ -98,7 +113,7 @@ def test_a_formula_in_a_file_cannot_reach_other_code(tmp_path, monkeypatch, term
     model = ml.HMM(2, ml.Poisson(), "~ light")
     ml.save(model.at(MOVES, rate=[1, 2], covariates={"light": [0, 1]}), "r.json")
     Path("r.json").write_text(Path("r.json").read_text().replace("~ light", f"~ {term}"))
-    with pytest.raises(ml.InputError, match="formula holds code"):
+    with pytest.raises(ml.InputError, match=r"r\.json.*is not allowed"):
         ml.load("r.json")
     assert [path.name for path in tmp_path.iterdir()] == ["r.json"]
 

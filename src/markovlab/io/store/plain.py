@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,15 @@ class Saved(Displayed):
             raise AttributeError(
                 f"A saved {self.kind} has no {name!r}. It has: {', '.join(self.values)}."
             )
-        return self.values[name].copy if name in METHODS else self.values[name]
+        return partial(self._table, name) if name in METHODS else self.values[name]
+
+    def _table(self, name: str, /, level: float = 0.95, method: str = "auto") -> pd.DataFrame:
+        if (level, method) != (0.95, "auto"):
+            raise InputError(
+                f"A saved {self.kind} holds only the default {name}(), at the level 0.95. Another "
+                "level or method needs the observations, which are not saved: fit or test again."
+            )
+        return self.values[name].copy()
 
     def __dir__(self) -> list[str]:
         return ["kind", *self.values]
