@@ -1,13 +1,11 @@
 import re
 
 import pytest
-import yaml
 
 from markovlab.core.errors import InputError
 from markovlab.pipeline import ROOT
 from markovlab.pipeline.cells import chunks, size_cells
-from markovlab.pipeline.config import load
-from markovlab.pipeline.studies import reading
+from markovlab.pipeline.config import Config, load
 
 PAPER, STUDY = ROOT / "config" / "config.yaml", ROOT / "config" / "study.yaml"
 
@@ -39,6 +37,16 @@ def edited(tmp_path, old, new, source=STUDY):
         ("  groups:", "\tgroups:", r"(?s)not valid YAML.*line \d+"),
         ("version: 1", "version: 2", "newer markovlab"),
         ("version: 1", "", "'version' is a required"),
+        ("states: 2", "states: true", r"config\.yaml, at study.models.movement.states: True must"),
+        ("draws: 999", "draws: 5", "draws: 5 must be at least 19"),
+        ("interval: 1", "interval: 0", "interval: 0 must be a number over 0"),
+        ("# fps: 25", "fps: '25'", "fps: '25' must be a number, without quotes"),
+        ("[all, transitions]", "[all, all]", "hypotheses: 'all' appears twice"),
+        (
+            '# transitions: "~ light"',
+            "transitions: ~ I(z + (z.to_csv('mark') or 0))",
+            "at study.models.movement.transitions: .* is not allowed",
+        ),
     ],
 )
 def test_a_faulty_config_names_its_fault(tmp_path, old, new, message):
@@ -53,11 +61,12 @@ def test_a_faulty_config_names_its_fault(tmp_path, old, new, message):
         ("states: 2", "order: 2", "needs `states` and `streams`"),
         ("by: genotype", "block: day", "needs `by`"),
         ("# fps: 25 ", "fps: 25\n    values: [step, angle] ", "fps is for positions"),
+        ("shared: [mean]", "degrees: true", "study.data.degrees"),
     ],
 )
 def test_settings_that_cannot_go_together_are_refused_before_any_job(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
-        reading(load(edited(tmp_path, old, new))["study"])
+        load(edited(tmp_path, old, new))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -82,7 +91,9 @@ def test_every_commented_setting_of_the_template_is_valid(tmp_path):
     setting = r"^ {4,}# +[a-z]+:( |$)"
     text = [b if re.match(setting, a) else a for a, b in zip(lines, bare, strict=True)]
     (tmp_path / "all.yaml").write_text("\n".join(text), encoding="utf-8")
-    study = load(tmp_path / "all.yaml")["study"]
+    with pytest.raises(InputError, match="is for positions, not for `values`"):
+        load(tmp_path / "all.yaml")
+    study = load(tmp_path / "all.yaml", {"study": {"data": {"values": None}}})["study"]
     assert study["data"]["fps"] == 25
     assert study["models"]["turns"]["order"] == 1
 
@@ -111,17 +122,9 @@ def test_chunks_hold_every_replicate_once(size):
 
 
 def test_the_manual_lists_every_key():
-    def keys(node):
-        if isinstance(node, dict):
-            yield from node.get("properties", {})
-            for child in node.values():
-                yield from keys(child)
-
+    schema = Config.model_json_schema()
+    keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
     manual = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
-    for path in (ROOT / "workflow" / "schemas").rglob("*.yaml"):
-        missing = {
-            k
-            for k in keys(yaml.safe_load(path.read_bytes()))
-            if not re.search(rf"[`.]{k}[`.]", manual)
-        }
-        assert not missing, path.name
+    assert {"seed", "states", "max_order"} < keys
+    # Only a saved model holds `levels`.
+    assert {key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)} == {"levels"}

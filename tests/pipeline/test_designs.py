@@ -139,6 +139,20 @@ def test_each_design_gives_a_report(design, tmp_path, monkeypatch):
     assert not re.search(r"\bnan\b", report, re.IGNORECASE)
 
 
+def test_a_formula_reads_its_columns_and_no_function_as_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model = COUNTS | {"transitions": "~ np.clip(light, 0.2, 0.8)"}
+    write_study(tmp_path, {"models": {"m": model}})
+    study = load(Path("config.yaml"))["study"]
+    prepare.run(Path("steps.parquet"), Path("checks.csv"), Path("notes.json"), **reading(study))
+    table = pd.read_parquet("steps.parquet").assign(clipped=lambda t: t["light"].clip(0.2, 0.8))
+    found, expected = (
+        ml.HMM(2, {"count": ml.Poisson()}, formula).fit(table, starts=2).loglik
+        for formula in (study["models"]["m"]["transitions"], "~ clipped")
+    )
+    assert found == pytest.approx(expected)
+
+
 def test_no_design_of_the_manual_is_left_out():
     table = (ROOT / "docs" / "studies.md").read_text().split("## Other designs")[1].split("##")[0]
     rows = re.findall(r"^\| (.+?) \|", table, re.MULTILINE)[1:]

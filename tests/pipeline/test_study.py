@@ -14,7 +14,7 @@ from markovlab.pipeline.config import load
 from markovlab.pipeline.steps.study import fit as study_fit
 from markovlab.pipeline.steps.study import prepare as study_prepare
 from markovlab.pipeline.steps.study import test as study_test
-from markovlab.pipeline.studies import data_sources, hypotheses, reading
+from markovlab.pipeline.studies import data_sources, hypotheses, model_only, reading
 from markovlab.report import wording
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
@@ -46,7 +46,7 @@ def analyse(model=POISSON, groups=None, **data):
     Path("config.yaml").write_text(yaml.safe_dump({"version": 1, "study": settings}))
     study = load(Path("config.yaml"))["study"]
     steps, tables = Path("steps.parquet"), {n: Path(f"{n}.csv") for n in TABLES}
-    common = {"name": "m", "spec": study["models"]["m"], "seed": 0}
+    common = {"name": "m", "spec": model_only(study["models"]["m"]), "seed": 0}
     study_prepare.run(steps, Path("data.csv"), Path("notes.json"), **reading(study))
     study_fit.run(steps, Path(f"fits{len(list(Path().glob('fits*')))}"), **common, **tables)
     study_test.run(

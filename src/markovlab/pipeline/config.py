@@ -1,28 +1,33 @@
-"""Reads the config, checks it against workflow/schemas, and fills in the defaults."""
+"""Reads the config, checks it, and fills in the defaults."""
 
-import copy
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
-from jsonschema import Draft202012Validator, ValidationError
+from pydantic import Field
 
-from markovlab.core.errors import InputError, unknown
+from markovlab.core.errors import InputError
+from markovlab.core.schema import Section, Whole
 from markovlab.pipeline import ROOT
 from markovlab.pipeline.lifecycle import input_errors
+from markovlab.pipeline.paper_config import Calibration, Chains, Larvae, Simulations
+from markovlab.pipeline.study_config import Study
 
 VERSION = 1
-KINDS = {
-    "string": "text (put it in quotes)",
-    "integer": "a whole number, without quotes",
-    "number": "a number, without quotes",
-    "boolean": "true or false",
-    "array": "a list, such as [a, b]",
-    "object": "a set of `key: value` lines",
-    "null": "empty",
-}
+
+
+class Config(Section):
+    """Each section turns on one stage."""
+
+    version: Whole = Field(ge=1)
+    seed: Whole = Field(default=0, ge=0)
+    study: Study | None = None
+    larvae: Larvae | None = None
+    simulations: Simulations | None = None
+    calibration: Calibration | None = None
+    chains: Chains | None = None
 
 
 def find_config(folder: Path) -> Path | None:
@@ -49,20 +54,13 @@ def load(path: Path, overrides: Mapping[str, Any] | None = None) -> dict[str, An
         raise InputError(
             f"{path} must hold `key: value` lines, starting with `version: {VERSION}`."
         )
-    schema = _schema()
-    config = _without_empty(_merge(config, overrides or {}), schema)
+    config = _merge(config, overrides or {})
     if isinstance(config.get("version"), int) and config["version"] > VERSION:
         raise InputError(f"{path} has version {config['version']}, which needs a newer markovlab.")
-    errors = list(Draft202012Validator(schema).iter_errors(config))
-    if errors:
-        # A misspelt key also leaves a required one missing, and the spelling is the cause.
-        first = min(errors, key=lambda error: error.validator != "additionalProperties")
-        where = f"{path} or the command line" if overrides else str(path)
-        place = ".".join(map(str, first.absolute_path))
-        raise InputError(f"{where}{f', at {place}' if place else ''}: {_explain(first)}")
-    if "larvae" in config and "study" not in config:
+    checked = Config.checked(config, f"{path} or the command line" if overrides else str(path))
+    if checked.larvae and not checked.study:
         raise InputError(f"{path}: the section `larvae` needs `study`, which prepares its tracks.")
-    return _with_defaults(config, schema)
+    return checked.model_dump(exclude_none=True)
 
 
 class _Loader(yaml.SafeLoader):
@@ -84,71 +82,7 @@ _Loader.add_implicit_resolver(
 )
 
 
-def _schema() -> dict[str, Any]:
-    """Each file in workflow/schemas describes the top-level key of its name."""
-    folder = ROOT / "workflow" / "schemas"
-    parts = yaml.safe_load((folder / "parts" / "cells.yaml").read_bytes())
-
-    def inline(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        return inline(parts[node["$ref"]]) if "$ref" in node else {k: inline(node[k]) for k in node}
-
-    files = sorted(folder.glob("*.yaml"))
-    sections = {path.stem: inline(yaml.safe_load(path.read_bytes())) for path in files}
-    return {"properties": sections, "required": ["version"], "additionalProperties": False}
-
-
-def _explain(error: ValidationError) -> str:
-    schema: Any = error.schema
-    value: Any = error.instance
-    expected: Any = error.validator_value
-    if error.validator == "additionalProperties":
-        key = next(key for key in value if key not in schema["properties"])
-        return str(unknown("key", key, schema["properties"]))
-    if error.validator == "enum":
-        return str(unknown("value", value, expected))
-    if error.validator == "type":
-        kinds = [expected] if isinstance(expected, str) else expected
-        return f"{value!r} must be {' or '.join(KINDS[kind] for kind in kinds)}."
-    if error.validator == "pattern":
-        return f"{value!r} must be {schema['description']}."
-    return f"{error.message}."
-
-
 def _merge(base: Any, over: Any) -> Any:
     if not (isinstance(base, Mapping) and isinstance(over, Mapping)):
         return over
     return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
-
-
-def _without_empty(value: Any, schema: dict[str, Any]) -> Any:
-    """An empty value is an absent one. An unknown key stays, so that it is named."""
-    if not isinstance(value, Mapping):
-        return value
-    known, other = schema.get("properties", {}), schema.get("additionalProperties", {})
-    return {
-        key: _without_empty(item, known.get(key, other or {}))
-        for key, item in value.items()
-        if item is not None or known.get(key, other) is False
-    }
-
-
-def _with_defaults(value: Any, schema: Any) -> Any:
-    if not isinstance(schema, dict):
-        return value
-    if (
-        isinstance(value, str)
-        and schema.get("type") == ["array", "string"]
-        and "pattern" not in schema
-    ):
-        return [value]  # one name needs no brackets
-    if isinstance(value, list):
-        return [_with_defaults(item, schema.get("items")) for item in value]
-    if isinstance(value, dict):
-        known = schema.get("properties", {})
-        defaults = {key: copy.deepcopy(s["default"]) for key, s in known.items() if "default" in s}
-        items = {**value, **{key: item for key, item in defaults.items() if key not in value}}
-        other = schema.get("additionalProperties")
-        return {key: _with_defaults(item, known.get(key, other)) for key, item in items.items()}
-    return int(value) if schema.get("type") == "integer" and value is not None else value

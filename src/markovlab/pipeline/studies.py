@@ -7,15 +7,11 @@ from typing import Any
 
 import yaml
 
-from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.errors import InputError, listing
 from markovlab.pipeline import ROOT
 
 DOWNLOADED = Path("data/downloads/larvae")
 DOWNLOADED_SHEET = "data/downloads/larvae.csv"
-TRACK_STREAMS = ("step", "speed", "angle")
-FOR_TRACKS = ("format", "x", "y", "lonlat", "fps", "point", "confidence", "scale")
-FOR_HMMS = ("states", "streams", "transitions")
-FOR_CHAINS = ("order", "stream", "cuts", "symbols", "missing", "forbidden")
 
 
 @cache
@@ -50,18 +46,13 @@ def data_sources(data: dict[str, Any], downloads: bool) -> tuple[list[str], str]
 
 
 def reading(study: dict[str, Any]) -> dict[str, Any]:
-    """The settings that decide how the files are read, once the models are known to suit them."""
+    """The settings that decide how the files are read."""
     data, groups = study["data"], study["groups"]
-    if data["values"] and (stray := [key for key in FOR_TRACKS if key in data]):
-        raise InputError(f"study.data: {listing(stray)} is for positions, not for `values`.")
-    if data["degrees"] and not set(data["degrees"]) <= set(data["values"]):
-        raise InputError("study.data: `degrees` must name columns that are in `values`.")
-    if "by" not in groups and any(groups.values()):
-        raise InputError("study.groups needs `by`, the column that names the groups.")
     symbols, formulas = set(), set()
-    for name, model in study["models"].items():
-        streams = _streams(name, model, data["values"] or TRACK_STREAMS)
-        symbols |= {stream for stream, symbolic in streams.items() if symbolic}
+    for model in study["models"].values():
+        streams = model.get("streams", {})
+        symbols |= {name for name, one in streams.items() if one["family"].lower() == "categorical"}
+        symbols |= {model["stream"]} if "stream" in model and "cuts" not in model else set()
         formulas |= {model["transitions"]} if "transitions" in model else set()
     if symbols and not data["values"]:
         raise InputError(f"{listing(sorted(symbols))} holds numbers: a chain needs `cuts` for it.")
@@ -79,26 +70,3 @@ def hypotheses(study: dict[str, Any], model: str) -> list[str | list[str]]:
 def model_only(spec: dict[str, Any]) -> dict[str, Any]:
     """Without the hypotheses, so that a change to those refits nothing."""
     return {key: value for key, value in spec.items() if key != "hypotheses"}
-
-
-def _streams(name: str, model: dict[str, Any], available: Any) -> dict[str, bool]:
-    """The columns that a model reads, and whether each holds symbols."""
-    hidden, chain = (any(key in model for key in keys) for keys in (FOR_HMMS, FOR_CHAINS))
-    if hidden == chain or not all(key in model for key in (FOR_HMMS if hidden else FOR_CHAINS)[:2]):
-        raise InputError(
-            f"study.models.{name} needs `states` and `streams` (a hidden Markov model), or "
-            "`order` and `stream` (a Markov chain), and no keys of the other kind."
-        )
-    if hidden:
-        streams = {k: s["family"].lower() == "categorical" for k, s in model["streams"].items()}
-    else:
-        streams = {model["stream"]: "cuts" not in model}
-    if "cuts" in model and len(model.get("symbols", [0, *model["cuts"]])) != len(model["cuts"]) + 1:
-        raise InputError(f"study.models.{name} needs one more of `symbols` than of `cuts`.")
-    for stream in streams:
-        if stream not in available:
-            raise InputError(
-                f"study.models.{name}: {unknown('stream', stream, available)} "
-                "To analyse a column as it is, list it in study.data.values."
-            )
-    return streams

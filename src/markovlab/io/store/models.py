@@ -1,10 +1,11 @@
-"""Models as plain data, for the command line, study configs and saved results."""
+"""From a specification to its model, and back."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.inputs import VALUE
+from markovlab.core.specs import ChainSpec, FamilySpec, HMMSpec
 from markovlab.hmm import families
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.model import HMM
@@ -24,18 +25,17 @@ def family_class(name: str) -> type[Family]:
     return FAMILIES[key(name)]
 
 
-def build_family(spec: Mapping[str, Any]) -> Family:
-    """From `family` and, where they apply, `shared`, `fixed`, `degrees` and `levels`."""
-    kind = family_class(spec["family"])
-    options = {name: spec[name] for name in ("shared", "degrees", "levels") if spec.get(name)}
-    options |= spec.get("fixed") or {}
+def _family(spec: FamilySpec) -> Family:
+    kind = family_class(spec.family)
+    options = {name: x for name, x in spec if x and name not in ("family", "fixed")}
+    options |= spec.fixed or {}
     if kind is families.Categorical and options.keys() - {"levels"}:
         raise InputError("The probabilities of a categorical family cannot be fixed or shared.")
     return kind(**options)
 
 
 def build_model(spec: Mapping[str, Any]) -> Any:
-    """An HMM from `states`, `streams` (column: family) and `transitions`, or a chain from `order`.
+    """An HMM from the fields of `HMMSpec`, or a chain from those of `ChainSpec`.
 
     >>> build_model({"states": 2, "streams": {"angle": {"family": "vonmises", "shared": ["mean"]}}})
     HMM(2, {'angle': VonMises(shared=('mean',))})
@@ -43,10 +43,10 @@ def build_model(spec: Mapping[str, Any]) -> Any:
     if "order" in spec:
         from markovlab.chains.free.model import MarkovChain  # an HMM need not wait for this import
 
-        return MarkovChain(**spec)
-    streams = {column: build_family(one) for column, one in spec["streams"].items()}
-    family = streams[VALUE] if list(streams) == [VALUE] else streams
-    return HMM(spec["states"], family, spec.get("transitions"))
+        return MarkovChain(**ChainSpec.checked(spec, "The model").model_dump(exclude_none=True))
+    options = dict(HMMSpec.checked(spec, "The model"))
+    streams = {column: _family(one) for column, one in options.pop("streams").items()}
+    return HMM(family=streams[VALUE] if list(streams) == [VALUE] else streams, **options)
 
 
 def model_spec(model: object) -> dict[str, Any] | None:
@@ -63,4 +63,4 @@ def model_spec(model: object) -> dict[str, Any] | None:
         options = {name: x for name, x in stream.family.arguments().items() if name not in fixed}
         name = type(stream.family).__name__.lower()
         streams[stream.column] = {"family": name, "fixed": dict(fixed), **options}
-    return {"states": model.states, "streams": streams, "transitions": model.transitions}
+    return {name: getattr(model, name) for name in HMMSpec.model_fields} | {"streams": streams}

@@ -1,0 +1,155 @@
+"""The section `study` of the config: groups of animals, from their files to a report."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StrictBool, StrictStr, model_validator
+
+from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.schema import (
+    ONE_OR_MORE,
+    WITHOUT_EMPTY,
+    Distinct,
+    Names,
+    Number,
+    Section,
+    Whole,
+    must_be,
+    without_empty,
+)
+from markovlab.core.specs import ChainSpec, HMMSpec
+
+TRACK_STREAMS = ("step", "speed", "angle")
+FOR_TRACKS = ("format", "x", "y", "lonlat", "fps", "point", "confidence", "scale")
+
+Draws = Annotated[Whole, Field(ge=19, le=99_999)]
+Symbol = Annotated[StrictStr | Whole, must_be("text (put it in quotes) or a whole number")]
+Hypothesis = Annotated[StrictStr | list[StrictStr], must_be("a name or a list of names")]
+Hypotheses = Annotated[Distinct[Hypothesis], ONE_OR_MORE]
+Interval = Annotated[
+    Annotated[Number, Field(gt=0)] | StrictStr, must_be("a number over 0, or such as '10min'")
+]
+ModelName = Annotated[
+    StrictStr,
+    Field(pattern="^[a-z][a-z0-9_]{0,39}$"),
+    must_be("a name of lower-case letters, digits and underscores"),
+]
+
+
+class Data(Section):
+    files: Names = []
+    sheet: StrictStr | None = None
+    exclude: Names = []
+    values: Names = []
+    degrees: Names = []
+    interval: Interval | None = None
+    tolerance: Number | None = None
+    max_gap: Whole | None = None
+    id: StrictStr | None = None
+    time: StrictStr | None = None
+    separate: StrictBool | None = None
+    dayfirst: StrictBool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: StrictStr | None = None
+    worksheet: StrictStr | None = None
+    format: StrictStr | None = None
+    x: StrictStr | None = None
+    y: StrictStr | None = None
+    lonlat: StrictBool | None = None
+    fps: Number | None = None
+    point: StrictStr | None = None
+    confidence: Number | None = None
+    scale: Number | None = None
+    unit: StrictStr | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.values and (stray := [key for key in FOR_TRACKS if key in self.model_fields_set]):
+            raise InputError(f"{listing(stray)} is for positions, not for `values`.")
+        if not set(self.degrees) <= set(self.values):
+            raise InputError("`degrees` must name columns that are in `values`.")
+        return self
+
+
+class Groups(Section):
+    by: StrictStr | None = None
+    order: Names = []
+    block: StrictStr | None = None
+    paired: StrictBool | None = None
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.by is None and (self.order or self.block or self.paired):
+            raise InputError("It needs `by`, the column that names the groups.")
+        return self
+
+
+class Tests(Section):
+    calibration: Literal["auto", "chi2", "bootstrap", "individuals"] = "auto"
+    draws: Draws = 999
+    adjust: Literal["holm", "bh"] = "holm"
+    within_groups: StrictBool = False
+
+
+class StudyHMM(HMMSpec):
+    hypotheses: Hypotheses | None = None
+
+    @model_validator(mode="after")
+    def _read_with_the_data(self) -> Self:
+        if any(stream.degrees or stream.levels for stream in self.streams.values()):
+            raise InputError(
+                "A study's streams take no `degrees` or `levels`. Angles in degrees are listed in "
+                "study.data.degrees, and the levels are those of the data."
+            )
+        return self
+
+
+class StudyChain(ChainSpec):
+    stream: StrictStr
+    cuts: Distinct[Number] | None = None
+    symbols: list[Symbol] | None = None  # narrower, since YAML reads `no` as false
+    missing: list[Symbol] | None = None
+    hypotheses: Hypotheses | None = None
+
+    @model_validator(mode="after")
+    def _a_symbol_for_each_class(self) -> Self:
+        if self.cuts and self.symbols is not None and len(self.symbols) != len(self.cuts) + 1:
+            raise InputError("It needs one more of `symbols` than of `cuts`.")
+        return self
+
+
+def _model(given: Any) -> Section:
+    """The keys say which kind of model it is."""
+    given = without_empty(given)
+    keys = given.keys() - {"hypotheses"} if isinstance(given, dict) else set()
+    kinds = [kind for kind in (StudyHMM, StudyChain) if keys & kind.model_fields.keys()]
+    if len(kinds) != 1:
+        raise InputError(
+            "A model needs `states` and `streams` (a hidden Markov model), or `order` and `stream` "
+            "(a Markov chain), and no keys of the other kind."
+        )
+    return kinds[0].model_validate(given)
+
+
+Model = Annotated[StudyHMM | StudyChain, BeforeValidator(_model)]
+
+
+class Study(Section):
+    title: StrictStr = "Do the groups differ?"
+    simulated: StrictBool = False
+    data: Data
+    groups: Groups = Groups()
+    models: Annotated[dict[ModelName, Model], WITHOUT_EMPTY] = Field(min_length=1)
+    hypotheses: Hypotheses = ["all"]
+    tests: Tests = Tests()
+
+    @model_validator(mode="after")
+    def _streams_exist(self) -> Self:
+        available = self.data.values or TRACK_STREAMS
+        for name, model in self.models.items():
+            for stream in model.streams if isinstance(model, HMMSpec) else [model.stream]:
+                if stream not in available:
+                    raise InputError(
+                        f"In models.{name}: {unknown('stream', stream, available)} "
+                        "To analyse a column as it is, list it in study.data.values."
+                    )
+        return self

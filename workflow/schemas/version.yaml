@@ -1,3 +1,0 @@
-description: The format of the config.
-type: integer
-minimum: 1
