@@ -1,9 +1,12 @@
 import re
+import subprocess
+import sys
 
 import pytest
 
 from markovlab.core.errors import InputError
 from markovlab.pipeline import ROOT
+from markovlab.pipeline.archive import write_archive
 from markovlab.pipeline.cells import chunks, size_cells
 from markovlab.pipeline.config import Config, load
 
@@ -128,3 +131,13 @@ def test_the_manual_lists_every_key():
     assert {"seed", "states", "max_order"} < keys
     # Only a saved model holds `levels`.
     assert {key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)} == {"levels"}
+
+
+def test_a_formula_in_an_archive_is_refused_by_a_rerun(tmp_path):
+    config, mark = load(STUDY), tmp_path / "mark"
+    config["study"]["models"]["movement"]["transitions"] = f"~ I(x + (x.to_csv('{mark}') or 0))"
+    write_archive(tmp_path / "a.zip", tmp_path, [], config, {})
+    command = [sys.executable, "-m", "markovlab", "verify", tmp_path / "a.zip", "--rerun"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode and "is not allowed" in done.stderr
+    assert not mark.exists()

@@ -1,0 +1,70 @@
+"""Files of format 1, which every later release must open whole. Never write them again.
+
+Release 0.1.0 made them from simulated.csv. expected.json is what it read from results.json, as
+plain data. archive.zip is its run of config.yaml, without the figures and the report.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import markovlab as ml
+from markovlab.io.store.plain import plain
+from markovlab.pipeline.archive import restore_study, verify
+from markovlab.pipeline.config import load
+
+HERE = Path(__file__).parent
+ARCHIVE = HERE / "archive.zip"
+DATA = pd.read_csv(HERE / "simulated.csv")
+EXPECTED = json.loads((HERE / "expected.json").read_text())
+
+
+def assert_holds(found, expected):
+    """A later release may add keys, but must keep every one that was there."""
+    if isinstance(expected, dict):
+        for key in expected:
+            assert_holds(found[key], expected[key])
+    elif isinstance(expected, list):
+        for one, other in zip(found, expected, strict=True):
+            assert_holds(one, other)
+    else:
+        assert found == (pytest.approx(expected, 1e-9) if type(expected) is float else expected)
+
+
+@pytest.mark.parametrize("kind", EXPECTED)
+def test_a_result_holds_all_that_it_did_and_can_be_saved_again(kind, tmp_path):
+    result = ml.load(HERE / "results.json")[kind]
+    ml.save(result, tmp_path / "again.json")
+    for one in result, ml.load(tmp_path / "again.json"):
+        assert_holds(plain(one), EXPECTED[kind])
+        assert repr(one)
+
+
+def test_saved_models_still_give_their_likelihoods():
+    saved = ml.load(HERE / "results.json")
+    for kind, data in ("hmm fit", DATA), ("chain fit", DATA["turn"].tolist()):
+        assert saved[kind].estimate.loglik(data) == pytest.approx(EXPECTED[kind]["loglik"])
+    halves = zip(saved["hmm test"].restricted, np.split(DATA["value"].to_numpy(), 2), strict=True)
+    loglik = sum(law.loglik(half) for law, half in halves)
+    assert loglik == pytest.approx(EXPECTED["hmm test"]["restricted_loglik"])
+
+
+def test_a_config_and_its_archived_copy_mean_what_they_did(tmp_path):
+    restore_study(ARCHIVE, tmp_path)
+    filled_in = yaml.safe_load((tmp_path / "config.yaml").read_bytes())
+    assert_holds(load(HERE / "config.yaml"), filled_in)
+    assert load(tmp_path / "config.yaml") == load(HERE / "config.yaml")
+
+
+def test_an_archive_is_intact_and_its_fits_open(tmp_path):
+    with zipfile.ZipFile(ARCHIVE) as archive:
+        archive.extractall(tmp_path)
+    assert verify(ARCHIVE, tmp_path).files["status"].tolist() == ["identical"] * 19
+    for line, rows in DATA.groupby("line"):
+        fit = ml.load(tmp_path / "results" / "fits" / "hidden" / f"{line}.json")
+        assert fit.estimate.loglik(rows) == pytest.approx(fit.loglik)
