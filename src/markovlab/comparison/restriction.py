@@ -4,34 +4,33 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovlab.comparison.samples import Samples
 from markovlab.core.derivatives import jacobian
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.thresholds import RANK, RESTRICTION_MET
 
 Residual = Callable[[np.ndarray], np.ndarray]  # joint theta (batch, total d) to R (batch, r)
 
-# R is measured in rough standard errors, so these hold in any units.
+# Settings of the solver. R is measured in rough standard errors, so these hold in any units.
 PENALTY = 20.0
 NEAR = 1e-3  # close enough for Newton steps onto R = 0 to cost nothing in likelihood
-MET = 1e-7
-RANK = 1e-5
 
 
 class Parameters:
     """What a restriction sees of a sample: `a.transitions[0, 1]`, `a["step.mean"]`."""
 
-    def __init__(self, values: dict[str, np.ndarray]) -> None:
-        self._values = values
+    def __init__(self, values: dict[str, np.ndarray], member: int | slice) -> None:
+        self._values, self._member = values, member
 
     def __getitem__(self, name: str) -> np.ndarray:
         if name not in self._values:
             raise unknown("parameter", name, self._values)
-        return self._values[name]
+        return self._values[name][..., self._member]
 
     def __getattr__(self, name: str) -> np.ndarray:
         if name.startswith("_"):
@@ -40,7 +39,9 @@ class Parameters:
 
 
 class Restriction:
-    total, guarded = False, True
+    """The hypothesis that a smooth function of the joint theta is zero."""
+
+    total, label_dependent = False, True
     tied: np.ndarray | None = None
 
     def __init__(self, residual: Residual, text: str) -> None:
@@ -49,18 +50,14 @@ class Restriction:
     @classmethod
     def of_quantities(cls, samples: Samples, names: Sequence[str], text: str) -> Restriction:
         def residual(theta: np.ndarray) -> np.ndarray:
-            known = [likelihood.quantities(mine) for likelihood, mine, _ in samples.each(theta)]
-            gaps = [
-                one[name][1].gap(one[name][0], known[0][name][0])
-                for one in known[1:]
-                for name in names
-            ]
+            first, *others = (lik.layout.quantities(own) for lik, own, _ in samples.each(theta))
+            gaps = [q[x].link.gap(q[x].values, first[x].values) for q in others for x in names]
             return np.stack(gaps, axis=1)
 
         return cls(residual, text)
 
     @classmethod
-    def of_function(cls, samples: Samples, function: Callable[..., Any]) -> Restriction:
+    def of_function(cls, samples: Samples, function: Callable[..., ArrayLike]) -> Restriction:
         try:
             inspect.signature(function).bind(*range(len(samples)))
         except TypeError:
@@ -68,9 +65,8 @@ class Restriction:
                 f"The restriction must take {len(samples)} argument(s), one for each sample."
             ) from None
 
-        def call(known: list[dict[str, np.ndarray]], member: Any, shape: tuple) -> np.ndarray:
-            views = [Parameters({k: x[..., member] for k, x in one.items()}) for one in known]
-            found = function(*views)
+        def call(known: list[dict], member: int | slice, *shape: int) -> np.ndarray:
+            found = function(*(Parameters(values, member) for values in known))
             parts = found if isinstance(found, list | tuple) else [found]
             if any(np.asarray(part).dtype.kind not in "fiu" for part in parts):
                 raise InputError(
@@ -80,12 +76,12 @@ class Restriction:
             return np.concatenate([np.reshape(part, shape) for part in parts]).astype(float)
 
         def one_by_one(theta: np.ndarray) -> np.ndarray:
-            known = [likelihood.parameters(mine) for likelihood, mine, _ in samples.each(theta)]
-            return np.stack([call(known, member, (-1,)) for member in range(len(theta))])
+            known = [lik.layout.unpack(own) for lik, own, _ in samples.each(theta)]
+            return np.stack([call(known, member, -1) for member in range(len(theta))])
 
         def at_once(theta: np.ndarray) -> np.ndarray:
-            known = [likelihood.parameters(mine) for likelihood, mine, _ in samples.each(theta)]
-            return call(known, slice(None), (-1, len(theta))).T
+            known = [lik.layout.unpack(own) for lik, own, _ in samples.each(theta)]
+            return call(known, slice(None), -1, len(theta)).T
 
         # Indexing and arithmetic work as well with a batch as the last axis, and far faster.
         # Sums and matrix products do not, which a trial shows.
@@ -104,20 +100,18 @@ class Restriction:
         return jacobian(self.residual, theta)
 
     def df(self, samples: Samples, theta: np.ndarray) -> np.ndarray:
+        shifted = theta + 0.01 * np.sin(np.arange(theta.shape[1]))
         with np.errstate(all="ignore"):
-            rows = np.nan_to_num(self.jacobian(samples, theta))
-            nearby = np.nan_to_num(
-                self.jacobian(samples, theta + 0.01 * np.sin(np.arange(theta.shape[1])))
-            )
+            rows, nearby = (np.nan_to_num(self.jacobian(samples, x)) for x in (theta, shifted))
         length = np.linalg.norm(rows, axis=2, keepdims=True)
         # A square has no slope where it is zero, and the chi-square limit then fails.
         regular = length > 0.05 * np.linalg.norm(nearby, axis=2, keepdims=True)
         return np.linalg.matrix_rank(rows * regular / np.where(regular, length, 1.0), tol=RANK)
 
-    def climb(
+    def local(
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
-        tolerance = min(tolerance, 1e-6)  # a rougher climb could not tell that R is NEAR zero
+        tolerance = min(tolerance, 1e-6)  # a rougher maximum could not tell that R is NEAR zero
         diagonal = samples.curvature(theta)
         with np.errstate(all="ignore"):
             error = np.linalg.norm(self.jacobian(samples, theta) / diagonal[:, None] ** 0.5, axis=2)
@@ -135,27 +129,22 @@ class Restriction:
             members = active[chosen]
             value, gradient = samples.evaluate(points, members)
             miss, slope = scaled(points, members)
-            pull = multiplier[members] + penalty[members] * miss
-            cost = ((multiplier[members] + pull) * miss).sum(axis=1) / 2
-            return value - cost, gradient - np.einsum("br,brd->bd", pull, slope)
+            updated = multiplier[members] + penalty[members] * miss
+            cost = ((multiplier[members] + updated) * miss).sum(axis=1) / 2
+            return value - cost, gradient - np.einsum("br,brd->bd", updated, slope)
 
-        def spikes(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-            return samples.spikes(points, active[chosen])
+        def degenerate(points: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+            return samples.degenerate(points, active[chosen])
 
         for _ in range(15):
-            slope = np.nan_to_num(scaled(found.theta[active], active)[1])
-            rough = (
-                np.eye(theta.shape[1]) * diagonal[active, None]
-                if information is None
-                else information
-            )
-            stiff = rough + penalty[active, None] * slope.swapaxes(1, 2) @ slope
-            metric = np.linalg.pinv(stiff, hermitian=True)
-            start = found.theta[active]
-            found.put(
-                active,
-                maximise(objective, start, metric, spikes=spikes, tolerance=tolerance),
-            )
+            start, rough = found.theta[active], information
+            if rough is None:
+                rough = np.eye(theta.shape[1]) * diagonal[active, None]
+            slope = np.nan_to_num(scaled(start, active)[1])
+            hessian = rough + penalty[active, None] * slope.swapaxes(1, 2) @ slope
+            inverse = np.linalg.pinv(hessian, hermitian=True)
+            maxima = maximise(objective, start, inverse, degenerate=degenerate, tolerance=tolerance)
+            found.put(active, maxima)
             miss = scaled(found.theta[active], active)[0]
             size = np.abs(miss).max(axis=1)
             multiplier[active] += penalty[active] * miss
@@ -171,9 +160,8 @@ class Restriction:
             miss, slope = (np.nan_to_num(x) for x in scaled(found.theta, everyone))
             step = np.linalg.pinv(slope * reach[:, None], rcond=RANK) @ miss[..., None]
             found.theta -= np.clip(reach * step[..., 0], -1.0, 1.0)
-        met = (np.abs(scaled(found.theta, everyone)[0]).max(axis=1) < MET) & np.isfinite(
-            found.value
-        )
+        miss = scaled(found.theta, everyone)[0]
+        met = (np.abs(miss).max(axis=1) < RESTRICTION_MET) & np.isfinite(found.value)
         found.value = np.where(met, samples.evaluate(found.theta, everyone)[0], -np.inf)
         found.converged &= met & (before <= NEAR)
         return found

@@ -1,0 +1,117 @@
+"""Every threshold that decides a result, with its reason.
+
+Limits of size, and sizes of batches that only affect speed, stand beside the code that they guard.
+Log-likelihoods are in natural logs, and parameters on the working scale, where they are of order
+one.
+"""
+
+# When a search stops.
+
+# The rise that BFGS's quadratic model may still predict: far below any digit that is reported.
+TOLERANCE = 1e-9
+# A resample's statistic is only ranked against the observed one, so it needs fewer digits.
+RESAMPLE_TOLERANCE = 1e-7
+# Two starts agree when their log-likelihoods are this close: no test could tell them apart.
+SAME_OPTIMUM = 1e-3
+# A resample's starts mostly find the same maximum, so they stop at this many times the tolerance...
+ROUGH = 1e4
+# ...and agree when they are this close.
+SAME_ROUGH_OPTIMUM = 0.03
+# A resample gets the reserve of starts if a smaller share of its first ones agree.
+RESAMPLE_AGREEMENT = 0.7
+# The reserve holds this many times the first starts: few resamples need it, so it can be large.
+RESERVE = 4
+# Rounds of starts end when this share agrees, by the number of rounds that found nothing better.
+# The more rounds in vain, the less agreement is asked for.
+AGREEMENT_BY_IDLE_ROUNDS = (0.6, 0.25, 0.25, 0.0)
+# A bound on the time, for surfaces so rugged that the starts never agree.
+MOST_ROUNDS = 8
+# A maximum this far behind the best on an excerpt of long data does not overtake it on the whole.
+EXCERPT_MARGIN = 30.0
+# From this many rows, the free fits are starts enough for a fit under a partial hypothesis.
+LONG_COMPARISON = 50_000
+# Past this many observations a profile has one ridge, so it needs no second start off the boundary.
+LONG_PROFILE = 20_000
+# Starts for a resample with one more state, besides the splits of each state of the smaller fit.
+EXTRA_STATE_STARTS = 8
+# A restriction is met within this many standard errors, which changes no digit of the statistic.
+RESTRICTION_MET = 1e-7
+
+# What is degenerate. The least width of a state depends on its units: see `Family.narrowest`.
+
+# A state is narrow below this share of the widest state's width.
+NARROW = 0.05
+# A narrow state that holds fewer observations is degenerate: any sample has this many values close
+# together by chance.
+FEWEST_IN_NARROW_STATE = 4.0
+# A state that holds fewer is reported as almost empty: its parameters rest on nothing.
+FEWEST_IN_STATE = 5.0
+# States coincide below this divergence, that of means about a fifth of an sd apart.
+COINCIDING = 0.05
+
+# What is on a boundary, or not identified.
+
+# An estimate with less information than this has run to its boundary.
+BOUNDARY_INFORMATION = 1e-3
+# Log-odds past this are the boundary itself: the probability is under 2e-8.
+BOUNDARY_LOG_ODDS = 18.0
+# Information below this says nothing about a direction: the standard error is over 100.
+FLAT_INFORMATION = 1e-4
+# A quantity is not identified if more than this share of its gradient lies in such directions.
+FLAT_SHARE = 0.01
+# A profile still high this many standard errors, or log-odds, out never falls: there is no limit.
+PROFILE_RANGE = 15.0
+# Restrictions repeat one another below this singular value, far above the error of differencing.
+RANK = 1e-5
+# Past this standard error of a log or log-odds, Wald limits mislead and the profile is used.
+WIDEST_WALD = 1.0
+
+# Chi-square or resampling.
+
+# Chi-square agrees with the bootstrap from this many observations in each sample...
+LARGE_SAMPLE = 1000
+# ...if every direction has this much information, which is a standard error under 0.2.
+LARGE_INFORMATION = 25.0
+# For a chain, every cell needs this count, twice the textbook's, since the bias adds up over cells.
+AMPLE_COUNT = 10
+# Where every expected count is this large, a shuffle cannot be told from a draw of chi-square.
+CHI_SQUARE_COUNT = 200
+# Statistics this close, relatively, are tied: the fits behind them are no more exact.
+TIE = 1e-5
+# If a larger share of the resamples has no proper maximum, the rest give no p-value.
+MOST_FAILED = 0.5
+# Past this share of transitions seen just once, which is the Good-Turing chance that the next one
+# is new, the empty cells of a chain are taken to be empty for want of data.
+SATURATED = 0.05
+
+# Chains.
+
+# Samples are compared by a shuffle within contexts, which is quicker than walking them again but
+# liberal for short or persistent chains, when they hold more transitions than this in all...
+LONG_CHAINS = 20_000
+# ...and each holds this many that are not the commonest out of their context.
+UNUSUAL_TRANSITIONS = 200
+# A transition probability below this is on the boundary: no sequence in memory could show it.
+BOUNDARY_PROBABILITY = 1e-9
+# A criterion that keeps less than this share of the likelihood's information in some direction
+# does not identify it: what is left is rounding error.
+IDENTIFIED_SHARE = 1e-11
+
+# The search for an HMM's maximum. The cost of a pass is its rows times its states.
+
+# A start's log-odds are at most this far out, where a search still feels their gradient.
+INTERIOR_LOG_ODDS = 5.0
+# The starts for long data race on an excerpt of this many rows...
+EXCERPT_ROWS = 8192
+# ...to this tolerance, which is enough to rank them...
+EXCERPT_TOLERANCE = 1e-3
+# ...and this many go on to all the data...
+FINALISTS = 3
+# ...if their log-likelihoods differ by this much. Closer ones are taken for the same maximum.
+DISTINCT_OPTIMUM = 0.05
+# From this cost on, only the leading starts go beyond the first steps.
+COSTLY_PASS = 16_000
+# Below this cost, three states or more hide maxima that few starts find, and starts are cheap.
+CHEAP_PASS = 2_000
+# A state expected to hold fewer observations is one to spare.
+SPARE_STATE = 0.5
