@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import markovlab as ml
 from markovlab.io.store.models import FAMILIES, build_model, model_spec
-from markovlab.io.store.plain import attributes, plain
+from markovlab.io.store.plain import plain
 
 VERSION_1 = Path(__file__).with_name("version1.json")
 MOVES = [[0.8, 0.2], [0.3, 0.7]]
@@ -23,8 +23,8 @@ def again(result, tmp_path):
 
 
 def assert_same(loaded, result):
-    found = attributes(loaded)
-    for name, value in attributes(result).items():
+    found = loaded.to_dict()
+    for name, value in result.to_dict().items():
         if isinstance(value, pd.DataFrame):
             pd.testing.assert_frame_equal(found[name], value, check_exact=True)
         elif name != "restricted":

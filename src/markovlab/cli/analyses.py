@@ -64,7 +64,7 @@ def fit(request: Request) -> object:
     """
     from markovlab.study.fits import fit_each
 
-    search = request.settings("starts") if request.options["order"] is None else {}
+    search = request.settings("starts") if request.options["starts"] else request.settings()
     found = fit_each(request.model(), request.samples(), **search)
     return found if request.options["by"] else found["fits"]["all"]
 

@@ -116,7 +116,7 @@ def _checks(request: Request, fits: dict[str, Any]) -> Figures:
     labels |= {"speed": f"speed ({length}/{time})"} if length and time else {}
     for name, fit in fits.items():
         rows, prefix = samples[name], f"{safe_name(name)}-" if len(fits) > 1 else ""
-        if not hasattr(fit, "state_table"):
+        if not fit.likelihood.layout.states:
             yield f"{prefix}transitions", checks.transitions(fit)
             continue
         for title, figure in checks.every(fit.estimate, rows, labels, request.from_positions):

@@ -32,6 +32,6 @@ def _track(stopping: float, rng: np.random.Generator) -> pd.DataFrame:
         step={"mean": [0.3 * own[2], 1.0 * own[3]], "sd": [0.2, 0.25]},
         angle={"mean": [0, 0], "concentration": [1.0, 20.0]},
     )
-    moves = truth.simulate(SECONDS, rng=rng)
+    moves = pd.DataFrame(truth.simulate(SECONDS, rng=rng))
     path = np.cumsum(moves["step"].to_numpy() * np.exp(1j * np.cumsum(moves["angle"].to_numpy())))
     return pd.DataFrame({"time": range(SECONDS), "x": path.real, "y": path.imag}).round(4)

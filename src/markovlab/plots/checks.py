@@ -16,8 +16,8 @@ from markovlab.core.links import wrap
 from markovlab.hmm.families.base import Family, Values
 from markovlab.hmm.families.categories import Categorical
 from markovlab.hmm.families.circular import Circular
-from markovlab.hmm.fit import HMMFit
 from markovlab.hmm.law import HMMLaw
+from markovlab.hmm.result import HMMFit
 from markovlab.io.store.plain import Saved
 from markovlab.plots import style
 from markovlab.study.diagnostics import autocorrelation
@@ -31,7 +31,7 @@ def every(
     """Densities, residuals, and the decoded series or tracks, in the units of `rows.attrs`."""
     yield "densities", densities(law, rows, labels)
     yield "residuals", residuals(law, rows, labels)
-    decoded = rows.assign(state=law.decode(rows) + 1)
+    decoded = rows.assign(state=law.state_table(rows)["state"].to_numpy())
     if tracked:
         unit = "degrees" if rows.attrs.get("geographic") else rows.attrs.get("length", "")
         yield "tracks", tracks(decoded, most, unit)

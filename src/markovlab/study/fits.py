@@ -8,6 +8,7 @@ import pandas as pd
 
 from markovlab.core.errors import InputError
 from markovlab.hmm.model import HMM
+from markovlab.inference.result import Model
 
 
 def facts(result: object, names: Iterable[str], notes: Iterable[str]) -> dict[str, Any]:
@@ -16,7 +17,7 @@ def facts(result: object, names: Iterable[str], notes: Iterable[str]) -> dict[st
     return known | {"note": " ".join(notes)}
 
 
-def fit_each(model: Any, samples: Mapping[str, pd.DataFrame], **search: Any) -> dict[str, dict]:
+def fit_each(model: Model, samples: Mapping[str, pd.DataFrame], **search: Any) -> dict[str, dict]:
     """The `fits` by sample, and why the others `failed`. It is an error only if all do."""
     fits, failed = {}, {}
     for name, rows in samples.items():
@@ -31,19 +32,14 @@ def fit_each(model: Any, samples: Mapping[str, pd.DataFrame], **search: Any) -> 
     return {"fits": fits, "failed": failed}
 
 
-def fit_animal(model: Any, rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
+def fit_animal(model: Model, rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
     """One animal's row: its estimates if it could be `fitted`, and whether it is `used`."""
     try:
-        fit = model.fit(rows, rng=rng) if isinstance(model, HMM) else model.fit(rows)
+        fit = model.fit(rows, rng=rng)
     except InputError as error:
         return {"used": informs_its_group(model, rows), "fitted": False, "note": str(error)}
-    if isinstance(model, HMM):
-        quantities = fit.likelihood.quantities(fit.theta[None])
-        estimates = {name: values[0] for name, (values, _) in quantities.items()}
-    else:
-        estimates = fit.summary()["estimate"].to_dict()
     known = facts(fit, ["observations", "loglik", "converged"], fit.notes)
-    return {"used": True, "fitted": True, **known, **estimates}
+    return {"used": True, "fitted": True, **known, **fit.estimates()}
 
 
 def informs_its_group(model: Any, rows: pd.DataFrame) -> bool:

@@ -11,7 +11,7 @@ from markovlab.comparison.compare import compare, compare_individuals
 from markovlab.comparison.pairs import adjusted
 from markovlab.comparison.planning.power import Power, power
 from markovlab.comparison.result import Comparison
-from markovlab.core.likelihood import Model
+from markovlab.inference.result import Model
 
 Samples = Mapping[str, pd.DataFrame]
 OUTCOME = ["statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"]

@@ -10,20 +10,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from markovlab.chains.chain import Chain
+from markovlab.chains.free.law import Chain
+from markovlab.core.display import Result
 from markovlab.core.errors import InputError
 from markovlab.hmm.law import HMMLaw
 from markovlab.io import files
 from markovlab.io.store.models import build_model, model_spec
-from markovlab.io.store.plain import KINDS, Saved, attributes
+from markovlab.io.store.plain import Saved
 from markovlab.io.write import atomic
 
 FORMAT = "markovlab result"
 VERSION = 1
 
 
-def save(result: Any, path: str | Path) -> None:
-    """Write a fit, a test, a law, a power study or a table, or a dict or list of them."""
+def save(result: object, path: str | Path) -> None:
+    """Write a result as JSON, completely or not at all.
+
+    Parameters
+    ----------
+    result
+        A fit, a test, a law, a power study or a table, or a dict or list of them.
+    path
+        The file to write.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.save(ml.MarkovChain().fit("aabaabbaab"), "fit.json")
+    >>> ml.load("fit.json").parameters
+    2
+    """
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -35,7 +51,21 @@ def save(result: Any, path: str | Path) -> None:
 
 
 def load(path: str | Path) -> Any:
-    """Read what `save` wrote, in this release or an earlier one."""
+    """Read what `save` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    Saved, or whatever else was saved
+        A fit or a test has its attributes and its tables at the 95% level, but no observations.
+        A law, such as a fit's `estimate`, works in full.
+
+    Examples
+    --------
+    >>> import markovlab as ml
+    >>> ml.save({"fair": ml.MarkovChain(0, "ab").at([0.5, 0.5])}, "laws.json")
+    >>> ml.load("laws.json")["fair"].stationary.round(3).tolist()
+    [0.5, 0.5]
+    """
     with files.opened(Path(path)) as stream:
         text = stream.read()
     try:
@@ -60,12 +90,11 @@ def _pack(value: Any) -> Any:
     if isinstance(value, HMMLaw | Chain) and (spec := model_spec(value.model)):
         tag, at = ("chain", _chain(value)) if isinstance(value, Chain) else ("hmm", _hmm(value))
         return {tag: {"model": _pack(spec), "at": _pack(at)}}
-    if isinstance(value, Saved) or type(value).__name__ in KINDS:
-        kind = value.kind if isinstance(value, Saved) else KINDS[type(value).__name__][0]
-        values = attributes(value)
+    if isinstance(value, Result):
+        values = value.to_dict()
         values |= {"estimate": value.estimate} if hasattr(value, "estimate") else {}
-        parts = {"kind": kind, "values": _pack(values), "description": _pack(value.describe())}
-        return {"record": parts}
+        description = _pack(value.describe())
+        return {"record": {"kind": value.kind, "values": _pack(values), "description": description}}
     if isinstance(value, pd.DataFrame):
         data = [_column(column) for _, column in value.items()]
         axes = {"index": _axis(value.index), "columns": _axis(value.columns)}

@@ -66,7 +66,7 @@ def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Pat
 
 def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Path) -> dict:
     try:
-        fit = model.fit(rows, rng=rng) if isinstance(model, HMM) else model.fit(rows)
+        fit = model.fit(rows, rng=rng)
         estimates = fit.summary().reset_index().to_dict("list")
     except InputError as error:
         return {"facts": {"note": str(error)}}
