@@ -10,7 +10,7 @@ def modules(step):
 
 
 @pytest.mark.parametrize(
-    "step", ["sizes/simulate", "sizes/power_curve", "larvae/tables", "study/fit", "study/test"]
+    "step", ["sizes/simulate", "larvae/tables", "study/fit", "study/test"]
 )
 def test_statistics_depend_on_the_engine_and_on_no_plot(step):
     assert {"hmm/engine/recursions.py", "core/optimiser.py"} <= modules(step)

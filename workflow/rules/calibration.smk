@@ -47,7 +47,7 @@ rule power_curve:
         runtime=120,
     params:
         **step(
-            "sizes.power_curve",
+            "sizes.simulate:power_curve",
             design=CALIBRATION["power"],
             replicates=lambda wildcards: EFFORT[wildcards.effort]["replicates"],
             seed=SEED,
@@ -73,7 +73,7 @@ rule calibration_table:
         runtime=10,
     params:
         **step(
-            "sizes.calibration_table", cells=lambda wildcards: CALIBRATION_CELLS[wildcards.effort]
+            "sizes.table:calibration", cells=lambda wildcards: CALIBRATION_CELLS[wildcards.effort]
         ),
     shell:
         RUN
@@ -93,7 +93,7 @@ rule calibration_figures:
         mem_mb=1000,
         runtime=10,
     params:
-        **step("sizes.calibration_figures"),
+        **step("sizes.figures:calibration"),
     shell:
         RUN
 

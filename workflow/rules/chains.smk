@@ -124,7 +124,7 @@ if "larvae" in config:
             mem_mb=1000,
             runtime=10,
         params:
-            **step("chains.turn_figure"),
+            **step("chains.figures:turns"),
         shell:
             RUN
 

@@ -31,25 +31,22 @@ def analysis(
             output.account(found)
             output.finish(options, analyse(found), found)
 
-        return o.command(*sections)(run)
+        return o.command(o.DATA, *sections, o.DIALECT)(run)
 
     return declare
 
 
 @analysis(
-    o.DATA,
     o.MODEL,
     o.section("Model", o.option("--starts", "N", "Default: until they agree.", type=o.COUNT)),
     o.GROUPS,
     o.BLOCK,
     o.RESULT,
-    o.PLOT,
     o.section(
         "Output",
         o.option("--decode", "FILE", "Write each row with its most probable state.", type=o.FILE),
     ),
     o.POSITIONS,
-    o.DIALECT,
     check=o.suited_to_the_model,
 )
 def fit(request: Request) -> object:
@@ -70,7 +67,6 @@ def fit(request: Request) -> object:
 
 
 @analysis(
-    o.DATA,
     o.MODEL,
     o.GROUPS,
     o.section(
@@ -87,9 +83,7 @@ def fit(request: Request) -> object:
         o.option("--adjust", "NAME", "For the number of pairs: holm, bh or none.", default="holm"),
     ),
     o.RESULT,
-    o.PLOT,
     o.POSITIONS,
-    o.DIALECT,
     check=o.grouped,
 )
 def compare(request: Request) -> object:
@@ -113,7 +107,6 @@ def compare(request: Request) -> object:
 
 
 @analysis(
-    o.DATA,
     o.STATES,
     o.STREAMS,
     o.BLOCK,
@@ -121,9 +114,7 @@ def compare(request: Request) -> object:
     o.CALIBRATION,
     o.resampling(999),
     o.RESULT,
-    o.PLOT,
     o.POSITIONS,
-    o.DIALECT,
 )
 def effects(request: Request) -> object:
     """Test whether covariates affect the transitions.
@@ -136,14 +127,11 @@ def effects(request: Request) -> object:
 
 
 @analysis(
-    o.DATA,
     o.section("Model", o.option("--max-states", "N", "The most to try.", type=o.COUNT, default=3)),
     o.STREAMS,
     o.resampling(199, least=0),
     o.RESULT,
-    o.PLOT,
     o.POSITIONS,
-    o.DIALECT,
 )
 def states(request: Request) -> object:
     """Choose the number of hidden states.
@@ -158,7 +146,6 @@ def states(request: Request) -> object:
 
 
 @analysis(
-    o.DATA,
     o.section(
         "Model",
         o.option("--max-order", "K", "The highest to try.", type=click.IntRange(min=0), default=3),
@@ -166,8 +153,6 @@ def states(request: Request) -> object:
     o.MISSING,
     o.resampling(999),
     o.RESULT,
-    o.PLOT,
-    o.DIALECT,
     chain=True,
 )
 def order(request: Request) -> object:
@@ -183,7 +168,6 @@ def order(request: Request) -> object:
 
 
 @analysis(
-    o.DATA,
     o.MODEL,
     o.GROUPS,
     o.EQUAL,
@@ -200,9 +184,7 @@ def order(request: Request) -> object:
         o.option("--replicates", "N", "Simulated studies of each size.", type=int, default=400),
     ),
     o.RESULT,
-    o.PLOT,
     o.POSITIONS,
-    o.DIALECT,
     check=o.grouped,
 )  # fmt: skip
 def power(request: Request) -> object:
@@ -225,7 +207,6 @@ def power(request: Request) -> object:
 
 
 @analysis(
-    o.DATA,
     o.section(
         "Output",
         o.option("--output", "FILE", "Write the tidy table: .csv, .tsv or .parquet.", type=o.FILE),
@@ -233,7 +214,6 @@ def power(request: Request) -> object:
     ),
     o.JSON,
     o.POSITIONS,
-    o.DIALECT,
 )
 def prepare(request: Request) -> object:
     """Check files, and turn positions into steps and angles.

@@ -136,17 +136,19 @@ EQUAL = section(
     option("--equal", "NAMES", "all (the default), transitions, emissions, or parameters such as "
            "mean or a[1,2]; repeat it for several.", multiple=True),
 )
+CALIBRATION = section(
+    "Hypothesis",
+    option("--calibration", "NAME", "chi2, bootstrap, individuals, or auto: individuals where a "
+           "group has several.", default="auto"),
+)
 JSON = section("Output", flag("--json as_json", "Print one JSON object."))
 RESULT = [*JSON, *section(
     "Output",
     option("--save", "FILE", "Save the result, for `markovlab show` or markovlab.load.", type=FILE),
     option("--seed", "N", "Of the random starts and draws.", type=click.IntRange(min=0), default=0),
-)]
-PLOT = section(
-    "Output",
     option("--plot", "PATH", "A folder for the figures; or a .png, .pdf or .svg file for the "
            "first, with the others beside it.", type=click.Path(path_type=Path)),
-)
+)]
 # fmt: on
 
 
@@ -170,14 +172,3 @@ def resampling(draws: int, least: int = 1) -> list[click.Parameter]:
     return section(
         "Hypothesis", option("--draws", "N", f"Resamples{skip}.", type=count, default=draws)
     )
-
-
-CALIBRATION = section(
-    "Hypothesis",
-    option(
-        "--calibration",
-        "NAME",
-        "chi2, bootstrap, individuals, or auto: individuals where a group has several.",
-        default="auto",
-    ),
-)

@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import click
@@ -11,7 +13,6 @@ import pandas as pd
 import markovlab as ml
 from markovlab.cli import views
 from markovlab.cli.request import Options, Request
-from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError
 from markovlab.io import files
 from markovlab.io.readers.sheets import read_sheet
@@ -19,33 +20,22 @@ from markovlab.io.store.plain import plain
 from markovlab.io.write import atomic, check_ending, write_table
 
 IMAGES = (".png", ".pdf", ".svg")
-Parts = list[str | pd.DataFrame]
 
 
-class Text(Displayed):
-    def __init__(self, parts: Parts) -> None:
-        self.parts = parts
+def _cells(table: pd.DataFrame) -> pd.DataFrame:
+    """As text, with fixed decimals for large criteria and no NaN."""
+    cells = {}
+    for name, column in table.items():
+        spec = ".2f" if name in ("loglik", "aic", "bic", "statistic") else ".4g"
+        cells[name] = [
+            "" if pd.isna(x) else format(x, spec if isinstance(x, float) else "") for x in column
+        ]
+    return pd.DataFrame({name: texts for name, texts in cells.items() if any(texts)}, table.index)
 
-    def describe(self) -> Parts:
-        return self.parts
 
-
-def echo(parts: Parts, err: bool = False) -> None:
-    """Print paragraphs and tables, with fixed decimals for large criteria and no NaN."""
-
-    def tidy(table: pd.DataFrame) -> pd.DataFrame:
-        def cell(name: object, value: Any) -> str:
-            if pd.isna(value):
-                return ""
-            large = name in ("loglik", "aic", "bic", "statistic")
-            return (
-                format(value, ".2f" if large else ".4g") if isinstance(value, float) else str(value)
-            )
-
-        cells = {name: [cell(name, x) for x in column] for name, column in table.items()}
-        return pd.DataFrame({n: c for n, c in cells.items() if any(c)}, table.index)
-
-    text = repr(Text([part if isinstance(part, str) else tidy(part) for part in parts]))
+def echo(parts: Iterable[str | pd.DataFrame], err: bool = False) -> None:
+    """Print paragraphs and tables."""
+    text = "\n\n".join(fill(x, 100) if isinstance(x, str) else _cells(x).to_string() for x in parts)
     text = text.replace("paired=False", "--unpaired")
     click.echo("\n".join(line.rstrip() for line in text.splitlines()), err=err)
 
@@ -97,7 +87,7 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
     if options["as_json"]:
         click.echo(json.dumps(plain(result), allow_nan=False))
     else:
-        echo(list(views.parts(result)))
+        echo(views.parts(result))
     if path := options.get("save"):
         ml.save(result, path)
         wrote(path)

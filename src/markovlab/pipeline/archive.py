@@ -15,6 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ from markovlab.pipeline.agreement import TOLERANCES, disagreement
 FORMAT, VERSION = "markovlab archive", 1
 MANIFEST, CONFIG, SUMS, RESULTS = "manifest.json", "config.yaml", "SHA256SUMS", "results/"
 FAILURES = ("differs", "missing")
+UNREADABLE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TypeError, ValueError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,16 +102,10 @@ def write_archive(
 def source_of(root: Path) -> dict[str, Any]:
     """The git commit of a checkout, or else of an installation from git; None if neither."""
     if (root / ".git").exists():
+        git = partial(subprocess.check_output, cwd=root, stderr=subprocess.DEVNULL, text=True)
         try:
-            commit, changes = (
-                subprocess.run(
-                    ["git", *ask], cwd=root, capture_output=True, text=True, check=True
-                ).stdout
-                for ask in (
-                    ["rev-parse", "HEAD"],
-                    ["status", "--porcelain", "--untracked-files=no"],
-                )
-            )
+            commit = git(["git", "rev-parse", "HEAD"])
+            changes = git(["git", "status", "--porcelain", "--untracked-files=no"])
         except (OSError, subprocess.CalledProcessError):
             return {"commit": None}
         return {"commit": commit.strip(), "modified": bool(changes)}
@@ -176,15 +172,7 @@ def _checked(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any], dict
             raise
         except KeyError:
             raise InputError(f"{path} is damaged: {name} is missing or incomplete.") from None
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            OSError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ):
+        except UNREADABLE:
             raise InputError(f"{path} is damaged: {name} cannot be read.") from None
         files = [name for name in names if not name.endswith("/")]
         if added := [name for name in files if name not in (*sums, SUMS) or files.count(name) > 1]:

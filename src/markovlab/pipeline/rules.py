@@ -7,8 +7,9 @@
         params: **step("sizes.table", levels=config["levels"])
         shell: RUN
 
-calls `run(chunks=[Path, ...], sizes=Path, levels=...)` of steps/sizes/table.py. The settings and a
-hash of the step's code are params, so a change to either reruns the rule and nothing else does.
+calls `run(chunks=[Path, ...], sizes=Path, levels=...)` of steps/sizes/table.py. The name
+"sizes.table:calibration" calls that function in place of `run`. The settings and a hash of the
+step's code are params, so a change to either reruns the rule and nothing else does.
 """
 
 import json
@@ -35,9 +36,8 @@ def step(name: str, /, uses: Iterable[Path] = (), **settings: Any) -> dict[str, 
     def files(wildcards: Any, input: Any, output: Any) -> str:
         return json.dumps([dict(input.items()), dict(output.items())])
 
-    code = fingerprint(
-        Path(PACKAGE, "pipeline", "steps", *name.split(".")).with_suffix(".py"), *uses
-    )
+    script = Path(PACKAGE, "pipeline", "steps", *name.partition(":")[0].split("."))
+    code = fingerprint(script.with_suffix(".py"), *uses)
     return {"step": name, "code": code, "settings": resolve, "files": files}
 
 

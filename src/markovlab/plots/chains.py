@@ -10,8 +10,7 @@ from markovlab.plots import style
 
 def efficiency(curves: pd.DataFrame) -> Figure:
     """From the columns theta, estimator and efficiency."""
-    figure, axes = style.panels(width=style.COLUMN * 1.4, height=2.7)
-    ax = axes[0, 0]
+    figure, ax = style.single(style.COLUMN * 1.4, height=2.7)
     for index, (name, line) in enumerate(curves.groupby("estimator", sort=False), start=1):
         ax.plot(line.theta, line.efficiency, label=name, **_look(index, name))
     ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="θ", ylabel="Variance of ML / variance")

@@ -254,8 +254,7 @@ def transitions(fit: Any, most: int = 32) -> Figure:
     )
     table = fit.transitions.iloc[rows, columns]
     width = style.COLUMN if len(columns) <= 8 else style.PAGE
-    figure, axes = style.panels(width=width, height=max(2.0, 0.9 + 0.17 * len(rows)))
-    ax = axes[0, 0]
+    figure, ax = style.single(width, height=max(2.0, 0.9 + 0.17 * len(rows)))
     mesh = ax.pcolormesh(table.to_numpy(), cmap="Blues", vmin=0, ec="white", lw=0.5)
     contexts = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in table.index]
     ax.set_yticks(np.arange(len(rows)) + 0.5, contexts)

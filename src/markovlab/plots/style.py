@@ -57,6 +57,11 @@ def grid(
     return figure, list(axes.flat[:count])
 
 
+def single(width: float = COLUMN, height: float = 2.3) -> tuple[Figure, Axes]:
+    figure, axes = panels(1, 1, width, height)
+    return figure, axes[0, 0]
+
+
 def legend(figure: Figure, place: str = "upper center", **options: Any) -> None:
     """The legend of the first panel, outside all of them."""
     options["loc"] = f"outside {place}"
@@ -85,7 +90,7 @@ def save(figure: Figure, paths: Path | Iterable[Path]) -> None:
 
 def message(text: str) -> Figure:
     """A figure that says why there is nothing to draw."""
-    figure, axes = panels(height=0.5)
-    axes[0, 0].set_axis_off()
-    axes[0, 0].text(0.5, 0.5, text, ha="center", va="center", color=GREY)
+    figure, ax = single(PAGE, 0.5)
+    ax.set_axis_off()
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY)
     return figure

@@ -16,8 +16,7 @@ MOST_DIFFERENCES = 36
 
 def null_distribution(statistic: float, df: int, null: np.ndarray | None = None) -> Figure:
     """The observed statistic against its resampled values, if any, and the chi-square law."""
-    figure, axes = style.panels(width=style.COLUMN)
-    ax = axes[0, 0]
+    figure, ax = style.single()
     draws = np.zeros(0) if null is None else np.asarray(null)[np.isfinite(null)]
     end = 1.05 * max(statistic, chi2.ppf(0.999, max(df, 1)), draws.max(initial=0))
     top = None
@@ -75,8 +74,7 @@ def differences(table: pd.DataFrame) -> Figure:
 
 def criteria(table: pd.DataFrame) -> Figure:
     """AIC and BIC above their least values, from `select_states` or `select_order`."""
-    figure, axes = style.panels(width=style.COLUMN)
-    ax = axes[0, 0]
+    figure, ax = style.single()
     for j, (name, line) in enumerate({"aic": "o-", "bic": "s--"}.items()):
         excess = table[name] - table[name].min()
         ax.plot(excess, line, color=style.group_colour(j), label=name.upper(), clip_on=False)
@@ -112,8 +110,7 @@ def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
     grid[rows, columns] = pairs[column]
 
     width = style.COLUMN if size <= 4 else style.PAGE
-    figure, axes = style.panels(width=width, height=0.8 * width)
-    ax = axes[0, 0]
+    figure, ax = style.single(width, height=0.8 * width)
     # A p-value of exactly 0.05 is significant, so it belongs to the darker class.
     norm = BoundaryNorm([0, *np.nextafter(_LEVELS[1:], 2)], len(_SHADES))
     mesh = ax.pcolormesh(grid, cmap=ListedColormap(_SHADES), norm=norm, ec="white", lw=0.5)
@@ -136,8 +133,7 @@ def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
 
 def power_curve(curve: pd.DataFrame, needed: int | None = None, target: float = 0.8) -> Figure:
     """Power against the number of individuals, with its Monte Carlo band."""
-    figure, axes = style.panels(width=style.COLUMN)
-    ax = axes[0, 0]
+    figure, ax = style.single()
     size = curve["individuals"]
     ax.fill_between(size, curve["lower"], curve["upper"], color=style.BAND, label="95% Monte Carlo")
     ax.plot(size, curve["power"], "o-", color=style.PALETTE[1], clip_on=False)

@@ -54,8 +54,9 @@ def run(name: str, inputs: dict, outputs: dict, settings: dict) -> None:
         staged[path].parent.mkdir(parents=True, exist_ok=True)
         return staged[path]
 
-    step = importlib.import_module(f"markovlab.pipeline.steps.{name}")
-    step.run(**_paths(inputs, Path), **_paths(outputs, stage), **settings)
+    module, _, function = name.partition(":")
+    step = getattr(importlib.import_module(f"markovlab.pipeline.steps.{module}"), function or "run")
+    step(**_paths(inputs, Path), **_paths(outputs, stage), **settings)
     for path, written in staged.items():
         shutil.move(written, path)
     shutil.rmtree(staging)

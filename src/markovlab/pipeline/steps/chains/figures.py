@@ -1,9 +1,10 @@
-"""The figures for the second paper."""
+"""The figures for the second paper, and the larvae's fitted turn probabilities."""
 
 from pathlib import Path
 
 import pandas as pd
 
+from markovlab.io.write import read_written
 from markovlab.plots import chains, style
 
 
@@ -18,3 +19,7 @@ def run(
     style.save(chains.efficiency(pd.read_csv(curves)), efficiency)
     style.save(chains.variances(pd.read_csv(variances)), table1)
     style.save(chains.errors(pd.read_csv(study)), table2)
+
+
+def turns(fits: Path, plot: list[Path]) -> None:
+    style.save(chains.transitions(read_written(fits, text=["sample"])), plot)

@@ -1,11 +1,12 @@
-"""Figures 1 to 3 of the first paper, and the P-P plots of the other cells."""
+"""Figures 1 to 3 of the first paper, the other P-P plots, and the calibrated tests' figures."""
 
 from pathlib import Path
 
 import pandas as pd
 
 from markovlab.plots import style
-from markovlab.plots.sizes import pp_grid, pp_row, size_overview
+from markovlab.plots.sizes import calibrated_sizes, pp_grid, pp_row, size_overview
+from markovlab.plots.tests import power_curve
 
 
 def run(sizes: Path, curves: Path, **paths: list[Path]) -> None:
@@ -25,3 +26,10 @@ def run(sizes: Path, curves: Path, **paths: list[Path]) -> None:
     }
     for name, figure in figures.items():
         style.save(figure, paths[name])
+
+
+def calibration(
+    sizes: Path, curve: Path, size_figure: list[Path], power_figure: list[Path]
+) -> None:
+    style.save(calibrated_sizes(pd.read_csv(sizes)), size_figure)
+    style.save(power_curve(pd.read_csv(curve)), power_figure)

@@ -1,4 +1,4 @@
-"""One chunk of replicates of some simulation cells."""
+"""One chunk of replicates of some simulation cells, and the power curve."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from markovlab.comparison.planning.experiment import Experiment
-from markovlab.comparison.planning.power import pooled_pvalues
+from markovlab.comparison.planning.power import pooled_pvalues, power
 from markovlab.comparison.planning.size import simulate_test
 from markovlab.core.random import draw_seed, stream
+from markovlab.io.write import write_table
 from markovlab.papers.designs import HYPOTHESES, model_and_truth
 
 
@@ -38,3 +39,19 @@ def simulate(cell: dict, calibrated: bool, seed: int) -> dict[str, Any]:
         study = replace(study, pvalues=pvalues, failed=study.failed + np.isnan(pvalues).sum())
     kept = "df", "statistics", "pvalues", "chi2_pvalues", "repaired", "boundary", "failed"
     return {"cell": cell["name"], **{name: getattr(study, name) for name in kept}}
+
+
+def power_curve(curve: Path, design: dict, replicates: int, seed: int) -> None:
+    (model, first), (_, second) = map(model_and_truth, design["samples"])
+    result = power(
+        model,
+        first,
+        second,
+        n=tuple(sample["n"] for sample in design["samples"]),
+        individuals=design["individuals"],
+        spread=design["spread"],
+        equal=HYPOTHESES[design["hypothesis"]],
+        rng=stream(seed, "power"),
+        replicates=replicates,
+    )
+    write_table(result.curve.assign(replicates=replicates), curve)
