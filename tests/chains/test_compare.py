@@ -7,6 +7,7 @@ from scipy import stats
 
 import markovlab as ml
 from markovlab.chains import azzalini
+from markovlab.chains.free import layout
 
 FIRST = ml.MarkovChain(1)
 
@@ -114,7 +115,8 @@ def test_a_restriction_on_the_stationary_law_is_met():
     assert_level(ml.simulate_test(FIRST, a, b, n=1000, equal=same_share, replicates=500))
 
 
-def test_order_twelve_on_dna_can_be_compared():
+def test_order_twelve_on_dna_is_compared_without_naming_its_parameters(monkeypatch):
+    monkeypatch.setattr(layout, "cell_names", lambda *_: pytest.fail("The cells were named."))
     a, b = np.random.default_rng(0).integers(4, size=(2, 100_000))
     test = ml.compare(ml.MarkovChain(12), a, b, draws=199)
     assert test.chi2_pvalue < 1e-6 and test.pvalue > 0.01

@@ -39,17 +39,19 @@ def closed_classes(moves: csr_array) -> np.ndarray:
     return np.where(closed, np.cumsum(closed) - 1, -1)[label]
 
 
-def check_irreducible(kernel: np.ndarray, where: str = "") -> None:
-    """Refuse a chain whose long-run behaviour depends on its start, or leaves out a symbol.
-
-    Contexts that never recur are allowed: structural zeros make them.
-    """
-    closed = closed_classes(csr_array(context_matrix(kernel) > 0))
+def require_one_class(closed: np.ndarray, where: str = "") -> None:
+    """Refuse a chain whose long-run behaviour depends on its start, given its `closed_classes`."""
     if closed.max() > 0:
         raise InputError(
-            f"The chain is reducible{where}: it has sets of contexts that "
-            "never reach one another, so it has no single stationary law."
+            f"The chain is reducible{where}: it has sets of contexts that never reach one another, "
+            "so it has no single stationary law."
         )
+
+
+def check_irreducible(kernel: np.ndarray, where: str = "") -> None:
+    """Also refuse one that leaves out a symbol, but not a context: structural zeros do that."""
+    closed = closed_classes(csr_array(context_matrix(kernel) > 0))
+    require_one_class(closed, where)
     lost = np.flatnonzero(kernel[closed == 0].sum(axis=0) == 0)
     if len(lost):
         raise InputError(

@@ -12,7 +12,7 @@ from scipy.special import xlogy
 
 from markovlab.chains.counts import find
 from markovlab.chains.laws import closed_classes
-from markovlab.core.errors import InputError, LimitError
+from markovlab.core.errors import LimitError
 
 SOLVED_DIRECTLY = 2048  # contexts; the stationary law of more is found by iteration
 ONE = np.uint64(1)
@@ -72,15 +72,9 @@ class Support:
     def best_loglik(self, counts: np.ndarray) -> np.ndarray:
         return xlogy(counts, self.shares(counts)).sum(axis=-1)
 
-    def has_one_law(self, probabilities: np.ndarray) -> bool:
-        return closed_classes(self._moves(probabilities) > 0).max() == 0
-
-    def check_one_law(self, probabilities: np.ndarray) -> None:
-        if not self.has_one_law(probabilities):
-            raise InputError(
-                "The chain is reducible: it has sets of contexts that never reach one another, so "
-                "it has no single stationary law."
-            )
+    def classes(self, probabilities: np.ndarray) -> np.ndarray:
+        """The `closed_classes` of the contexts. The stationary law is unique if there is one."""
+        return closed_classes(self._moves(probabilities) > 0)
 
     def context_law(self, probabilities: np.ndarray) -> np.ndarray:
         """The stationary law of the contexts, for each row of probabilities."""

@@ -2,18 +2,20 @@
 
 from typing import Any
 
+from markovlab.comparison.hypotheses import Equal
+from markovlab.core.interfaces import Law
 from markovlab.hmm.families import Normal, Poisson, VonMises
 from markovlab.hmm.model import HMM
 
 LARVA = HMM(2, {"angle": VonMises(shared="mean")})
-HYPOTHESES: dict[str, Any] = {
+HYPOTHESES: dict[str, Equal] = {
     "hom": "all",
     "reg": "transitions",
     "stationary": lambda first, *others: [first.stationary[0] - o.stationary[0] for o in others],
 }
 
 
-def model_and_truth(sample: dict[str, Any]) -> tuple[HMM, Any]:
+def model_and_truth(sample: dict[str, Any]) -> tuple[HMM, Law]:
     normal = sample["family"] == "normal"
     model = HMM(2, Normal(sd=1.0) if normal else Poisson())
     emissions = {"mean" if normal else "rate": sample["theta"]}

@@ -1,15 +1,15 @@
 """Small simulations for claims of the first paper that its own study does not cover."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.stats import chi2, ks_1samp
 
 from markovlab.comparison.planning.size import simulate_test
+from markovlab.core.interfaces import Law
 from markovlab.core.random import stream
 from markovlab.hmm.families import Normal, VonMises
 from markovlab.hmm.model import HMM
+from markovlab.papers.designs import two_states
 
 LARVA = HMM(2, VonMises(shared="mean"))
 LENGTH = 180
@@ -37,16 +37,14 @@ def experiments(printed: pd.DataFrame, replicates: int, seed: int) -> pd.DataFra
             rng=stream(seed, "experiment", name),
         )
         rows.append((name, study.rejection_rate(0.05), np.nan, replicates))
-    rows.append(
-        ("one state against two", *_states(min(SERIES, replicates), seed), min(SERIES, replicates))
-    )
+    count = min(SERIES, replicates)
+    rows.append(("one state against two", *_states(count, seed), count))
     return pd.DataFrame(rows, columns=["experiment", "value", "pvalue", "replicates"])
 
 
-def _larva(row: dict[str, Any]) -> Any:
-    a, b = row["a12"], row["a21"]
-    concentration = [row["kappa1"], row["kappa2"]]
-    return LARVA.at([[1 - a, a], [b, 1 - b]], mean=row["mean"], concentration=concentration)
+def _larva(row: dict[str, float]) -> Law:
+    moves, concentration = two_states(row["a12"], row["a21"]), [row["kappa1"], row["kappa2"]]
+    return LARVA.at(moves, mean=row["mean"], concentration=concentration)
 
 
 def _states(count: int, seed: int) -> tuple[float, float]:

@@ -44,10 +44,9 @@ def transition_precision(support: Support, counts: csr_array, keys: np.ndarray) 
     return Precision(visits.repeat(support.size), variance, units.repeat(support.size))
 
 
-def stationary_precision(
-    support: Support, counts: csr_array, p: np.ndarray, share: np.ndarray
-) -> Precision:
-    """By the delta method, for the stationary law `share` of the cells' probabilities p."""
+def stationary_precision(support: Support, counts: csr_array, p: np.ndarray) -> Precision:
+    """By the delta method, for the stationary law of the cells' probabilities p."""
+    share = support.symbol_law(p[None])[0]
     expected = support.sums(counts.sum(axis=0))[support.source] * p
     # The change in the stationary law for one more count in each cell.
     slopes = jacobian(
@@ -60,9 +59,10 @@ def stationary_precision(
     return Precision(trials, between, np.full(len(share), len(sizes)))
 
 
-def wilson(estimates: pd.Series, precision: Precision, level: float, unit: str) -> pd.DataFrame:
+def wilson(estimates: pd.Series, parts: list[Precision], level: float, unit: str) -> pd.DataFrame:
     """The table of a summary. `unit` names the units of replication in its notes."""
-    p, (trials, jackknife, units) = estimates.to_numpy(), precision
+    p = estimates.to_numpy()
+    trials, jackknife, units = map(np.concatenate, zip(*parts, strict=True))
     z, t = ndtri((1 + level) / 2), stdtrit(np.maximum(units - 1, 1), (1 + level) / 2)
     binomial = np.maximum(p * (1 - p), 0)
     edge = binomial < 1e-12

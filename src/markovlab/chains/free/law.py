@@ -9,6 +9,7 @@ import pandas as pd
 from markovlab.chains.counts import Sequences, find, place_values, spell
 from markovlab.chains.free.likelihood import FreeLikelihood
 from markovlab.chains.free.spec import ChainSpec
+from markovlab.chains.laws import require_one_class
 from markovlab.chains.support import Support, draw_contexts
 from markovlab.chains.symbols import Symbols
 from markovlab.core.display import Result
@@ -61,7 +62,7 @@ class Chain(Result):
     @cached_property
     def stationary(self) -> pd.Series:
         """The long-run share of each symbol."""
-        self.support.check_one_law(self.probabilities)
+        require_one_class(self.support.classes(self.probabilities))
         shares = self.support.symbol_law(self.probabilities[None])[0]
         return pd.Series(shares, pd.Index(self.symbols, name="symbol"), name="stationary")
 
@@ -69,7 +70,7 @@ class Chain(Result):
         """A stationary sequence of n symbols."""
         codes = Sequences.blank(n, self.symbols).codes
         source, probabilities = generator(rng), self.probabilities[None]
-        self.support.check_one_law(self.probabilities)
+        require_one_class(self.support.classes(self.probabilities))
         first = draw_contexts(self.support.context_law(probabilities), np.zeros(1, int), source)
         self.support.walk(codes, np.array([[0, n, first[0], 0]]), probabilities, source)
         mixed = len({type(symbol) for symbol in self.symbols}) > 1
@@ -95,7 +96,7 @@ class Chain(Result):
 
     def template(self, n: int) -> FreeLikelihood:
         blank = Sequences.blank(n, self.symbols)
-        self.support.check_one_law(self.probabilities)
+        require_one_class(self.support.classes(self.probabilities))
         data = blank.holding(blank.codes)
         return FreeLikelihood(data, blank, self.model.order, self.support, stationary=True)
 

@@ -6,12 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from markovlab.chains.free.intervals import (
-    Precision,
-    stationary_precision,
-    transition_precision,
-    wilson,
-)
+from markovlab.chains.free import intervals
 from markovlab.chains.free.law import Chain
 from markovlab.chains.free.likelihood import FreeLikelihood
 from markovlab.chains.result import STORED, CountFit, units_for
@@ -86,27 +81,37 @@ class ChainFit(CountFit[FreeLikelihood]):
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        texts = {
-            "constant": len(self.symbols) == 1
-            and f"The sequence is constant: every symbol is {self.symbols[0]!r}.",
-            "missing": self.missing
-            and f"{self.missing:,} missing symbol(s): no transition is counted across one.",
-            "saturated": is_saturated(self._counts)
-            and "Many transitions were seen only once: the data are too few for this order.",
-            "boundary": self._empty
-            and f"{self._empty:,} transition(s) never seen are estimated at 0, on the boundary.",
-            "dead_end": (self.chain.support.target < 0).any()
-            and "Some contexts occur only at the end of a run. For simulation and the stationary "
-            "law, the chain goes on from them as if a new sequence began.",
-        }
-        return tuple(Note(code, text) for code, text in texts.items() if text)
+        notes, missing, empty = {}, self.missing, self._empty
+        if len(self.symbols) == 1:
+            notes["constant"] = f"The sequence is constant: every symbol is {self.symbols[0]!r}."
+        if missing:
+            notes["missing"] = (
+                f"{missing:,} missing symbol(s): no transition is counted across one."
+            )
+        if is_saturated(self._counts):
+            notes["saturated"] = (
+                "Many transitions were seen only once: the data are too few for this order."
+            )
+        if empty:
+            notes["boundary"] = (
+                f"{empty:,} transition(s) never seen are estimated at 0, on the boundary."
+            )
+        if (self.chain.support.target < 0).any():
+            notes["dead_end"] = (
+                "Some contexts occur only at the end of a run. For simulation and the stationary "
+                "law, the chain goes on from them as if a new sequence began."
+            )
+        return tuple(Note(code, text) for code, text in notes.items())
 
     def estimates(self) -> pd.Series:
         """Every transition out of a context seen; then, for a small chain, the stationary law."""
         chain, support, keys = self.chain, self.chain.support, self._reported
         p = np.zeros(len(keys))
         p[np.searchsorted(keys, support.keys)] = chain.probabilities
-        if len(support.keys) <= MOST_FOR_STATIONARY and support.has_one_law(chain.probabilities):
+        if (
+            len(support.keys) <= MOST_FOR_STATIONARY
+            and support.classes(chain.probabilities).max() == 0
+        ):
             p = np.append(p, self.stationary)
         names = self.likelihood.layout.quantity_names(keys)[: len(p)]
         return pd.Series(p, pd.Index(names, name="parameter"), name="estimate")
@@ -139,13 +144,11 @@ class ChainFit(CountFit[FreeLikelihood]):
         chain, support, keys = self.chain, self.chain.support, self._reported
         units, estimates = units_for(method, self.likelihood, self.individuals), self.estimates()
         counts = self.likelihood.sparse_totals(units).sorted_indices()
-        parts = [transition_precision(support, counts, keys)]
+        parts = [intervals.transition_precision(support, counts, keys)]
         if len(estimates) > len(keys):
-            share = self.stationary.to_numpy()
-            parts.append(stationary_precision(support, counts, chain.probabilities, share))
-        precision = Precision(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.append(intervals.stationary_precision(support, counts, chain.probabilities))
         unit = "blocks" if units.shape[1] > 1 else "individuals"
-        table = wilson(estimates, precision, level, unit)
+        table = intervals.wilson(estimates, parts, level, unit)
         table.iloc[np.flatnonzero(chain.model.forbids(keys, self.symbols))] = [0, 0, 0, 0, "fixed"]
         return table
 
