@@ -1,7 +1,7 @@
 # %% tags=["parameters"]
 data_checks = data_notes = figure_folders = None
 animals_tables = groups_tables = estimates_tables = budgets_tables = None
-tests_tables = differences_tables = None
+tests_tables = differences_tables = meanings_tables = test_details = None
 study = seed = None
 
 # %%
@@ -29,7 +29,9 @@ for i, (name, spec) in enumerate(study["models"].items()):
         tests=wording.read_result(tests_tables[i]),
         differences=wording.read_result(differences_tables[i]),
     )
-    model.labels = wording.parameter_labels(model.estimates, spec, units)
+    model.tests["cautions"] = [t["cautions"] for t in json.loads(Path(test_details[i]).read_text())]
+    meanings = wording.read_result(meanings_tables[i])
+    model.labels = wording.parameter_labels(model.estimates, meanings, units)
     models.append(model)
 
 

@@ -107,7 +107,8 @@ def run_study():
     for name, spec in study["models"].items():
         fits = {kind: Path(f"{name}_{kind}.csv") for kind in [*fitted, "states"]}
         tests = {kind: Path(f"{name}_{kind}.csv") for kind in tested}
-        fits["fits"], tests["nulls"] = Path(f"{name}_fits"), Path(f"{name}.json")
+        fits["fits"], tests["details"] = Path(f"{name}_fits"), Path(f"{name}.json")
+        fits["meanings"] = Path(f"{name}.parquet")
         common = {"steps": steps, "spec": model_only(spec)}
         fit.run(name=name, seed=0, **common, **fits)
         test.run(
@@ -117,6 +118,8 @@ def run_study():
         figures.run(Path(name), unit=None, **common, **fits, **tests)
     given = {"data_checks": "checks.csv", "data_notes": "notes.json", "study": study, "seed": 0}
     given["figure_folders"] = list(study["models"])
+    given["meanings_tables"] = [f"{name}.parquet" for name in study["models"]]
+    given["test_details"] = [f"{name}.json" for name in study["models"]]
     for kind in fitted + tested:
         given[f"{kind}_tables"] = [f"{name}_{kind}.csv" for name in study["models"]]
     _, _, cells = (ROOT / "reports" / "study.py").read_text().partition("\n# %%\n")

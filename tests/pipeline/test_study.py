@@ -19,7 +19,7 @@ from markovlab.report import wording
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
 MODEL = ml.HMM(2, ml.Poisson())
-TABLES = ["animals", "groups", "estimates", "budgets", "states"]
+TABLES = ["animals", "groups", "estimates", "budgets", "states", "meanings"]
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,7 @@ def analyse(model=POISSON, groups=None, **data):
     study_prepare.run(steps, Path("data.csv"), Path("notes.json"), **reading(study))
     study_fit.run(steps, Path(f"fits{len(list(Path().glob('fits*')))}"), **common, **tables)
     study_test.run(
-        steps, tables["animals"], Path("tests.csv"), Path("differences.csv"), Path("nulls.json"),
+        steps, tables["animals"], Path("tests.csv"), Path("differences.csv"), Path("details.json"),
         hypotheses=hypotheses(study, "m"), paired=study["groups"].get("paired"),
         **common, **study["tests"],
     )  # fmt: skip

@@ -96,6 +96,7 @@ if "larvae" in config:
             orders=table("turn_order"),
             fits=table("turn_transitions"),
             tests=table("turn_tests"),
+            cells="results/work/chains/turns.parquet",
         log:
             "results/logs/chains/turn_tables.log",
         threads: 1
@@ -114,7 +115,7 @@ if "larvae" in config:
 
     rule turn_figure:
         input:
-            fits=table("turn_transitions"),
+            cells=rules.turn_tables.output.cells,
         output:
             plot=figure("turn_transitions"),
         log:
@@ -130,8 +131,10 @@ if "larvae" in config:
 
     rule turn_report:
         input:
-            **rules.turn_tables.output,
             **rules.turn_figure.output,
+            orders=rules.turn_tables.output.orders,
+            fits=rules.turn_tables.output.fits,
+            tests=rules.turn_tables.output.tests,
         output:
             page="results/reports/turns.html",
         log:

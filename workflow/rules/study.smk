@@ -45,6 +45,7 @@ rule study_fit:
         estimates=table("study_{model}_estimates"),
         budgets=table("study_{model}_budgets"),
         states=table("study_{model}_states"),
+        meanings="results/work/study/{model}.meanings.parquet",
         fits=directory("results/fits/{model}"),
     log:
         "results/logs/study/{model}.fit.log",
@@ -70,7 +71,7 @@ rule study_test:
     output:
         tests=table("study_{model}_tests"),
         differences=table("study_{model}_differences"),
-        nulls="results/work/study/{model}.nulls.json",
+        details="results/work/study/{model}.details.json",
     log:
         "results/logs/study/{model}.test.log",
     threads: 4
@@ -118,6 +119,8 @@ STUDY_RESULTS = {
     "data_checks": rules.study_prepare.output.checks,
     "data_notes": rules.study_prepare.output.notes,
     "figure_folders": expand(rules.study_figures.output.folder, model=MODELS),
+    "meanings_tables": expand(rules.study_fit.output.meanings, model=MODELS),
+    "test_details": expand(rules.study_test.output.details, model=MODELS),
     **{
         f"{kind}_tables": expand(table(f"study_{{model}}_{kind}"), model=MODELS)
         for kind in ("animals", "groups", "estimates", "budgets", "tests", "differences")

@@ -100,7 +100,7 @@ def figures(result: Any, request: Request) -> Figures:
         observed = result.null_reference if resampled else result.statistic
         yield "null", tests.null_distribution(observed, result.df, result.null)
         if 1 < len(result.fits) <= FEW_SAMPLES:
-            yield "differences", tests.differences(result.differences())
+            yield "differences", tests.differences(result.differences(), result.fits[0].meanings())
             yield from _checks(request, dict(zip(result.names, result.fits, strict=True)))
     else:
         yield from _checks(request, _by_group(result))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,14 @@ class Quantity(NamedTuple):
     values: np.ndarray  # (batch,), on the natural scale
     link: Link  # the scale on which its interval is made
     kind: str  # the block of the parameter that it shows, or "stationary" or "dwell"
+    parameter: str = ""  # this and the rest as in `Coefficient`
+    stream: str = ""
+    state: int = -1
+    target: int = -1
+
+    @classmethod
+    def of(cls, one: Coefficient, values: np.ndarray) -> Self:
+        return cls(values, one.link, one.block, one.parameter, one.stream, one.state, one.target)
 
 
 class Layout(ABC):

@@ -149,11 +149,6 @@ class HMMFit(FitResult[HMMLikelihood]):
         """
         return summarise(self.likelihood, self.theta, self.individuals, level, method)
 
-    def estimates(self) -> pd.Series:
-        quantities = self.likelihood.layout.quantities(self.theta[None])
-        values = {name: float(one.values[0]) for name, one in quantities.items()}
-        return pd.Series(values, name="estimate").rename_axis("parameter")
-
     def state_table(self) -> pd.DataFrame:
         """A row for each input row: `id`, the Viterbi `state` (from 1) and `p1`, `p2`, ..."""
         return self.decoder().state_table()

@@ -62,9 +62,17 @@ class FitResult(Result, Generic[L]):
     def summary(self, level: float = 0.95, method: str = "auto") -> pd.DataFrame:
         """Indexed by quantity, with the columns estimate, se, lower, upper and note."""
 
-    @abstractmethod
     def estimates(self) -> pd.Series:
         """The first column of `summary`, without the cost of its intervals."""
+        quantities = self.likelihood.layout.quantities(self.theta[None])
+        values = {name: float(one.values[0]) for name, one in quantities.items()}
+        return pd.Series(values, name="estimate").rename_axis("parameter")
+
+    def meanings(self) -> pd.DataFrame:
+        """For each row of `summary`: its kind, parameter, stream, state and target."""
+        quantities = self.likelihood.layout.quantities(self.theta[None])
+        table = pd.DataFrame(quantities.values(), pd.Index(quantities, name="name"))
+        return table.drop(columns=["values", "link"])
 
     @abstractmethod
     def state_table(self) -> pd.DataFrame:

@@ -59,20 +59,19 @@ def errors(study: pd.DataFrame) -> Figure:
     return figure
 
 
-def transitions(fits: pd.DataFrame) -> Figure:
-    """From summaries of chain fits, with a column `sample`: a panel for each next symbol."""
-    cells = fits.join(fits.parameter.str.extract(r"^p\[(?P<context>.*)→(?P<next>.*)\]$"))
-    cells = cells.dropna(subset="next")
+def transitions(cells: pd.DataFrame) -> Figure:
+    """From summaries of chain fits with their `sample` and meanings: a panel for each symbol."""
+    cells = cells[cells["kind"] == "transitions"]
     contexts, symbols, samples = (
-        pd.Index(cells[c].unique()) for c in ("context", "next", "sample")
+        pd.Index(cells[c].unique()) for c in ("state", "target", "sample")
     )
     figure, axes = style.panels(1, len(symbols), height=1.1 + 0.4 * len(contexts), sharey=True)
     shifts = np.linspace(-0.3, 0.3, len(samples) + 2)[1:-1] * 1.4
     for ax, symbol in zip(axes.flat, symbols, strict=True):
         for index, sample in enumerate(samples):
-            rows = cells[(cells["next"] == symbol) & (cells["sample"] == sample)]
+            rows = cells[(cells["target"] == symbol) & (cells["sample"] == sample)]
             ax.errorbar(
-                rows.estimate, contexts.get_indexer(rows.context) + shifts[index],
+                rows.estimate, contexts.get_indexer(rows.state) + shifts[index],
                 xerr=[rows.estimate - rows.lower, rows.upper - rows.estimate],
                 fmt="o", color=style.group_colour(index), linewidth=0.8, label=sample,
             )  # fmt: skip

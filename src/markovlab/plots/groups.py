@@ -18,8 +18,7 @@ FARTHEST = 30  # times the groups' estimates; an animal beyond is drawn as a tri
 def estimates(animals: pd.DataFrame, groups: pd.DataFrame, labels: dict[str, str]) -> Figure:
     """For each labelled parameter, the animals' own estimates beside their group's interval."""
     names = list(animals["group"].unique())
-    last_share = [name for name in labels if name.startswith("stationary[")][-1:]
-    shown = [name for name in labels if name not in last_share][:MOST_PANELS]
+    shown = list(labels)[:MOST_PANELS]
     if not shown:
         return style.message("The model has no parameter to show.")
     figure, axes = _grid(len(shown), names)

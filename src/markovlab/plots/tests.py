@@ -36,9 +36,9 @@ def null_distribution(statistic: float, df: int, null: np.ndarray | None = None)
     return figure
 
 
-def differences(table: pd.DataFrame) -> Figure:
-    """The intervals of `test.differences()`: a panel and a scale for each kind of quantity."""
-    table = table.assign(kind=[name.split("[")[0] for name in table.index])
+def differences(table: pd.DataFrame, meanings: pd.DataFrame) -> Figure:
+    """The intervals of `test.differences()`: a panel for each parameter of a fit's `meanings`."""
+    table = table.assign(kind=meanings.groupby(["stream", "parameter"]).ngroup()[table.index].array)
     others = list(table["b"].unique())
     names = table.index.unique()
     if len(names) > MOST_DIFFERENCES:

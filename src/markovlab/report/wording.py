@@ -41,36 +41,28 @@ def stream_labels(units: dict[str, str]) -> dict[str, str]:
     }
 
 
-def parameter_labels(estimates: pd.DataFrame, spec: dict, units: dict[str, str]) -> dict[str, str]:
-    """Plain names for the parameters that were estimated."""
-    names = estimates.loc[estimates["note"] != "fixed", "parameter"].unique()
-    return {name: _label(name, spec, units) for name in names}
+def parameter_labels(
+    estimates: pd.DataFrame, meanings: pd.DataFrame, units: dict[str, str]
+) -> dict[str, str]:
+    """Plain names for the parameters that were estimated, from their fits' `meanings`."""
+    labels = {row.name: _label(row, units) for row in meanings.itertuples()}
+    return {name: labels[name] for name in estimates["parameter"][estimates["note"] != "fixed"]}
 
 
-def _label(parameter: str, spec: dict, units: dict[str, str]) -> str:
-    name, _, index = (
-        parameter.removesuffix("]").rpartition("[") if "[" in parameter else (parameter, "", "")
-    )
-    if "order" in spec:
-        return f"Share of {index}" if name == "stationary" else f"P({index})"
-    if re.fullmatch(r"\d+,\d+", index):
-        move = index.replace(",", "→")
-        return f"P(state {move})" if name == "a" else f"Effect of {name} on {move}"
-    if name in ("stationary", "dwell"):
+def _label(row: Any, units: dict[str, str]) -> str:
+    if isinstance(row.state, str):  # a chain's context or symbol
+        return f"P({row.state}→{row.target})" if row.target else f"Share of {row.state}"
+    state, move = f"state {row.state + 1}", f"{row.state + 1}→{row.target + 1}"
+    if row.kind == "transitions":
         return (
-            f"Share of state {index}"
-            if name == "stationary"
-            else f"Stay in state {index} (intervals)"
+            f"P(state {move})" if row.parameter == "a" else f"Effect of {row.parameter} on {move}"
         )
-    stream, _, name = name.rpartition(".")
-    stream = stream or next(iter(spec["streams"]))
-    unit = (
-        {"step": units.get("length"), "angle": "rad"}.get(stream)
-        if name in ("mean", "sd")
-        else None
-    )
-    state = f", state {index}" if index else ""
-    words = f"{stream} {name.replace('_', ' ')}{state}" + (f" ({unit})" if unit else "")
+    if row.kind != "emissions":
+        known = {"stationary": f"Share of {state}", "dwell": f"Stay in {state} (intervals)"}
+        return known.get(row.kind, row.name)
+    words = f"{row.stream} {row.parameter.replace('_', ' ')}" + f", {state}" * (row.state >= 0)
+    unit = {"step": units.get("length"), "angle": "rad"}.get(row.stream)
+    words += f" ({unit})" if unit and row.parameter in ("mean", "sd") else ""
     return words[0].upper() + words[1:]
 
 
@@ -107,15 +99,14 @@ def answer(tests: pd.DataFrame, groups: list[str]) -> str:
 
 
 def cautions(tests: pd.DataFrame) -> list[str]:
-    """The sentences of the tests' notes, once each. Those on chi-square only where it is used."""
-    rows = tests.dropna(subset="note")
-    sentences = (
-        sentence
-        for row in rows.itertuples()
-        for sentence in re.split(r"(?<=\.) (?=[A-Z])", row.note)
-        if row.calibration == "chi2" or "chi-square limit" not in sentence
+    """The tests' cautions, once each. A boundary matters only where chi-square is used."""
+    said = (
+        text
+        for row in tests.itertuples()
+        for code, text in row.cautions
+        if code != "boundary" or row.calibration == "chi2"
     )
-    return list(dict.fromkeys(sentences))
+    return list(dict.fromkeys(said))
 
 
 def group_name(name: str, by: str | None) -> str:

@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from markovlab.chains.counts import word_names
 from markovlab.chains.free import intervals
 from markovlab.chains.free.law import Chain
 from markovlab.chains.free.likelihood import FreeLikelihood
 from markovlab.chains.result import STORED, CountFit, units_for
 from markovlab.chains.symbols import Symbols
 from markovlab.core.errors import LimitError
+from markovlab.core.layout import Quantity
 from markovlab.core.notes import Note
 from markovlab.core.thresholds import SATURATED
 from markovlab.inference.intervals import require_level
@@ -108,13 +111,20 @@ class ChainFit(CountFit[FreeLikelihood]):
         chain, support, keys = self.chain, self.chain.support, self._reported
         p = np.zeros(len(keys))
         p[np.searchsorted(keys, support.keys)] = chain.probabilities
-        if (
-            len(support.keys) <= MOST_FOR_STATIONARY
-            and support.classes(chain.probabilities).max() == 0
-        ):
+        small = len(support.keys) <= MOST_FOR_STATIONARY
+        if small and support.classes(chain.probabilities).max() == 0:
             p = np.append(p, self.stationary)
         names = self.likelihood.layout.quantity_names(keys)[: len(p)]
         return pd.Series(p, pd.Index(names, name="parameter"), name="estimate")
+
+    def meanings(self) -> pd.DataFrame:
+        """A transition's `state` is its context and its `target` a symbol, both as text."""
+        keys, symbols = self._reported, [str(symbol) for symbol in self.symbols]
+        moves = product(word_names(self.chain.support.contexts, self.symbols, self.order), symbols)
+        rows = [("transitions", "p", "", *move) for move in moves]
+        rows += [("stationary", "stationary", "", symbol, "") for symbol in symbols]
+        names = pd.Index(self.likelihood.layout.quantity_names(keys), name="name")
+        return pd.DataFrame(rows, names, Quantity._fields[2:])
 
     def summary(self, level: float = 0.95, method: str = "auto") -> pd.DataFrame:
         """The `estimates`, with standard errors and Wilson's intervals.

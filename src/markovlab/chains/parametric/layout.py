@@ -60,4 +60,4 @@ class ParametricLayout(Layout):
 
     def quantities(self, theta: np.ndarray) -> dict[str, Quantity]:
         pairs = zip(self.coefficients, self.natural(theta).T, strict=True)
-        return {one.name: Quantity(values, one.link, one.block) for one, values in pairs}
+        return {one.name: Quantity.of(one, values) for one, values in pairs}

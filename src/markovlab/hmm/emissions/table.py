@@ -42,10 +42,7 @@ class Emissions:
                 self.offset[row, state] = link.forward(value)
                 continue
             if state == 0 or not shared:
-                name, owner = _name(stream, parameter, state), -1 if shared else state
-                self.coefficients.append(
-                    Coefficient(name, "emissions", parameter.name, link, stream.column, owner)
-                )
+                self.coefficients.append(_coefficient(stream, parameter, state))
             self.place[row, state] = first + len(self.coefficients) - 1
             self.unit[row, state] = stream.frame.scale if link is LOCATION else 1.0
             self.offset[row, state] = stream.frame.centre if link in (LOCATION, ANGLE) else 0.0
@@ -91,10 +88,11 @@ class Emissions:
     def quantities(self, theta: np.ndarray) -> dict[str, Quantity]:
         """Every parameter that the families report, the fixed and the implied among them."""
         return {
-            _name(stream, parameter, state): Quantity(x, parameter.link, "emissions")
+            one.name: Quantity.of(one, x)
             for stream, values in zip(self.streams, self.values(theta), strict=True)
             for parameter in stream.family.reported()
             for state, x in enumerate(values[parameter.name])
+            for one in [_coefficient(stream, parameter, state)]
         }
 
     def information(self, values: Sequence[Values]) -> np.ndarray:
@@ -125,6 +123,10 @@ def by_name(streams: Sequence[Stream], values: Sequence[Values]) -> Values:
     return {s.prefix + name: x[name] for s, x in zip(streams, values, strict=True) for name in x}
 
 
-def _name(stream: Stream, parameter: Parameter, state: int) -> str:
-    name = stream.prefix + parameter.name
-    return name if parameter.name in stream.family.shared else f"{name}[{state + 1}]"
+def _coefficient(stream: Stream, parameter: Parameter, state: int) -> Coefficient:
+    shared = parameter.name in stream.family.shared
+    name, owner = (
+        stream.prefix + parameter.name + f"[{state + 1}]" * (not shared),
+        -1 if shared else state,
+    )
+    return Coefficient(name, "emissions", parameter.name, parameter.link, stream.column, owner)

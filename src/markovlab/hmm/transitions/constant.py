@@ -142,7 +142,7 @@ class Transitions:
         """A quantity for each coefficient: a probability, or a slope."""
         tables = {"": chain.matrices} | chain.effects
         return {
-            one.name: Quantity(tables[one.term][one.state, one.target], one.link, one.block)
+            one.name: Quantity.of(one, tables[one.term][one.state, one.target])
             for one in self.coefficients
         }
 
@@ -151,9 +151,9 @@ def long_run_quantities(chain: HiddenChain) -> dict[str, Quantity]:
     """Each state's stationary probability and mean dwell time."""
     kinds = ("stationary", chain.stationary, PROBABILITY), ("dwell", chain.dwell_times, DWELL)
     return {
-        f"{kind}[{state}]": Quantity(values, link, kind)
+        f"{kind}[{state + 1}]": Quantity(values, link, kind, kind, state=state)
         for kind, table, link in kinds
-        for state, values in enumerate(table, start=1)
+        for state, values in enumerate(table)
     }
 
 

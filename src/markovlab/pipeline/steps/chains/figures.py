@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from markovlab.io.write import read_written
 from markovlab.plots import chains, style
 
 
@@ -21,5 +20,5 @@ def run(
     style.save(chains.errors(pd.read_csv(study)), table2)
 
 
-def turns(fits: Path, plot: list[Path]) -> None:
-    style.save(chains.transitions(read_written(fits, text=["sample"])), plot)
+def turns(cells: Path, plot: list[Path]) -> None:
+    style.save(chains.transitions(pd.read_parquet(cells)), plot)

@@ -24,6 +24,7 @@ def run(
     orders: Path,
     fits: Path,
     tests: Path,
+    cells: Path,
     individuals: list[str] | str,
     straight: float,
     max_order: int,
@@ -45,8 +46,11 @@ def run(
     write_table(pd.concat(selected, names=["sample"]).reset_index(), orders)
 
     model = MarkovChain(int(selected[EVERY].bic.idxmin()), TURNS[::-1])
-    summaries = {name: model.fit(rows).summary() for name, rows in samples.items()}
-    write_table(pd.concat(summaries, names=["sample"]).reset_index(), fits)
+    fitted = {name: model.fit(rows) for name, rows in samples.items()}
+    summaries = pd.concat({name: fit.summary() for name, fit in fitted.items()}, names=["sample"])
+    write_table(summaries.reset_index(), fits)
+    meanings = pd.concat({name: fit.meanings() for name, fit in fitted.items()})
+    write_table(summaries.assign(**meanings).reset_index("sample"), cells)
 
     def test(name: str, samples: dict[str, pd.DataFrame], stream_name: str) -> dict[str, Any]:
         rng = stream(seed, "turn test", stream_name)

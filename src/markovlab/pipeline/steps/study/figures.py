@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from markovlab.io.store.saved import load
@@ -22,22 +23,26 @@ def run(folder: Path, **arguments: Any) -> None:
 
 
 def figures(
-    steps: Path, fits: Path, nulls: Path, spec: dict, unit: str | None, **tables: Path
+    steps: Path, fits: Path, details: Path, spec: dict, unit: str | None, **tables: Path
 ) -> Iterator[tuple[str, Figure]]:
     _, table = model_and_table(spec, steps)
     table.attrs = units = table.attrs | ({"length": unit} if unit else {})
     read = {name: read_result(path) for name, path in tables.items()}
-    labels = parameter_labels(read["estimates"], spec, units)
+    labels = parameter_labels(read["estimates"], read["meanings"], units)
+    shares = set(read["meanings"].query("kind == 'stationary'")["name"])
+    for name in [name for name in labels if name in shares][-1:]:
+        del labels[name]  # the others imply it
     hidden, tracked = "streams" in spec, {"x", "y", "step", "speed", "angle"} <= set(table)
     yield "estimates", groups.estimates(read["animals"], read["estimates"], labels)
     yield "budgets", groups.budgets(read["budgets"], hidden)
 
-    resampled = [one for one in json.loads(nulls.read_text()) if len(one["null"])]
-    for number, one in enumerate(resampled, start=1):
-        figure = tests.null_distribution(one["statistic"], one["df"], np.array(one["null"]))
-        figure.axes[0].set_title(f"Equal: {one['hypothesis']}")
+    rows = read["tests"].join(pd.DataFrame(json.loads(details.read_text())))
+    resampled = [row for row in rows.itertuples() if row.scope == "groups" and row.null]
+    for number, row in enumerate(resampled, start=1):
+        figure = tests.null_distribution(row.observed, int(row.df), np.array(row.null))
+        figure.axes[0].set_title(f"Equal: {row.hypothesis}")
         yield f"null_{number}", figure
-    pairs = read["tests"][read["tests"]["scope"] == "pair"].groupby("hypothesis", sort=False)
+    pairs = rows[rows["scope"] == "pair"].groupby("hypothesis", sort=False)
     for number, (hypothesis, rows) in enumerate(pairs, start=1):
         figure = tests.pairwise(rows)
         figure.axes[0].set_title(f"Equal: {hypothesis}")

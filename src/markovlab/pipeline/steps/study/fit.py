@@ -52,7 +52,7 @@ def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Pat
         parts = {"groups": pd.DataFrame([{"animals": own["id"].nunique(), **result["facts"]}])}
         if "saved" in result:
             path.write_text(result["saved"], encoding="utf-8")
-            parts["estimates"] = pd.DataFrame(result["estimates"])
+            parts |= {key: pd.DataFrame(result[key]) for key in ("estimates", "meanings")}
             parts |= decoded(load(path).estimate, own) if isinstance(model, HMM) else shares(own)
         for key, part in parts.items():
             found[key].append(part.assign(group=group)[["group", *part]])
@@ -75,7 +75,8 @@ def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Pa
     known = facts(fit, FACTS, fit.notes)
     if isinstance(model, HMM):
         known["autocorrelation"] = fit.autocorrelation(rng).abs().max()
-    return {"facts": known, "estimates": estimates, "saved": saved}
+    meanings = fit.meanings().reset_index().to_dict("list")
+    return {"facts": known, "estimates": estimates, "meanings": meanings, "saved": saved}
 
 
 def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:

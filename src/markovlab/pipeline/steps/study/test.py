@@ -26,7 +26,7 @@ def run(
     animals: Path,
     tests: Path,
     differences: Path,
-    nulls: Path,
+    details: Path,
     *,
     name: str,
     spec: dict,
@@ -60,12 +60,7 @@ def run(
     gaps = {(r["a"], r["b"]): r["differences"] for r in reversed(results) if "differences" in r}
     records = [record for pair in reversed(gaps.values()) for record in pair]
     write_table(pd.DataFrame(records, columns=DIFFERENCES.split()), differences)
-    drawn = [
-        r["null"] | {"hypothesis": r["hypothesis"]}
-        for r in results
-        if "null" in r and r["scope"] == "groups"
-    ]
-    nulls.write_text(json.dumps(drawn))
+    details.write_text(json.dumps([r["details"] for r in results]))
 
 
 def test(model: Any, samples: dict[str, pd.DataFrame], **options: Any) -> dict:
@@ -73,9 +68,17 @@ def test(model: Any, samples: dict[str, pd.DataFrame], **options: Any) -> dict:
     try:
         result = compare_named(model, samples, **options)
     except FitError as error:
-        return {"note": str(error)}
+        return {
+            "note": str(error),
+            "details": {"cautions": [("no_maximum", str(error))], "null": []},
+        }
     found = facts(result, FACTS, result.cautions)
-    found["null"] = {"statistic": result.null_reference, "df": result.df, "null": result.null}
+    cautions = [(note.code, note) for note in result.cautions]
+    found["details"] = {
+        "cautions": cautions,
+        "null": result.null,
+        "observed": result.null_reference,
+    }
     if len(samples) == 2:
         found["differences"] = result.differences().reset_index().to_dict("records")
     return found
