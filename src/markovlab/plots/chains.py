@@ -1,5 +1,7 @@
 """Figures for chains: efficiencies, variances, errors of estimators and fitted transitions."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -82,7 +84,7 @@ def transitions(cells: pd.DataFrame) -> Figure:
     return figure
 
 
-def _look(index: int, name: object) -> dict[str, str]:
+def _look(index: int, name: object) -> dict[str, Any]:
     if name == "PL":
         return {"color": style.GREY, "linestyle": "--"}
     return {"color": style.state_colour(index)}
