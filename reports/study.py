@@ -1,7 +1,7 @@
 # %% tags=["parameters"]
 data_checks = data_notes = figure_folders = None
 animals_tables = groups_tables = estimates_tables = budgets_tables = None
-tests_tables = differences_tables = None
+tests_tables = differences_tables = meanings_tables = test_details = None
 study = seed = None
 
 # %%
@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pandas as pd
 
 from markovlab.report import page, wording
+from markovlab.study.diagnostics import mean_budgets, misfits
 
 facts = json.loads(Path(data_notes).read_text())
 units = facts["units"] | ({"length": study["data"]["unit"]} if "unit" in study["data"] else {})
@@ -28,7 +29,9 @@ for i, (name, spec) in enumerate(study["models"].items()):
         tests=wording.read_result(tests_tables[i]),
         differences=wording.read_result(differences_tables[i]),
     )
-    model.labels = wording.parameter_labels(model.estimates, spec, units)
+    model.tests["cautions"] = [t["cautions"] for t in json.loads(Path(test_details[i]).read_text())]
+    meanings = wording.read_result(meanings_tables[i])
+    model.labels = wording.parameter_labels(model.estimates, meanings, units)
     models.append(model)
 
 
@@ -52,15 +55,12 @@ def warnings(model):
         fate = unfitted.used.map({True: "kept", False: "left out"})
         table = unfitted[["id", "group"]].assign(**{"in its group": fate, "reason": unfitted.note})
         page.show(table, "The animals with no fit of their own.")
-    misfit = model.groups.filter(["group", "observations", "autocorrelation"]).dropna()
-    if "autocorrelation" in misfit:
-        misfit = misfit[misfit.autocorrelation > (3 / misfit.observations**0.5).clip(lower=0.25)]
-        if len(misfit):
-            page.warn(
-                f"The model misses much of the pattern in {wording.joined(list(misfit.group))}: "
-                f"successive residuals correlate by up to {misfit.autocorrelation.max():.2f}. Read "
-                "its states with care, and see the checks below."
-            )
+    if len(misfit := misfits(model.groups)):
+        page.warn(
+            f"The model misses much of the pattern in {wording.joined(list(misfit.group))}: "
+            f"successive residuals correlate by up to {misfit.autocorrelation.max():.2f}. Read "
+            "its states with care, and see the checks below."
+        )
     if lost := [
         group for group in model.animals.group.unique() if group not in set(model.groups.group)
     ]:
@@ -155,12 +155,8 @@ def estimates(model):
 def budgets(model):
     page.heading("Time budgets", 3)
     pictures(model, "budgets", "Each animal's time in each state, under the fit to its group.")
-    means = model.budgets.drop(columns="id").groupby(["group", "state"], sort=False).mean()
-    if "dwell" in means:  # a mean of means would be ruled by the animals that seldom switch
-        rows = model.budgets.assign(rows=(model.budgets.bouts * model.budgets.dwell).fillna(0))
-        means["dwell"] = rows.groupby(["group", "state"], sort=False).rows.mean() / means.bouts
     page.show(
-        means.reset_index().rename(columns={"dwell": "bout length (intervals)"}),
+        mean_budgets(model.budgets).rename(columns={"dwell": "bout length (intervals)"}),
         "Means over the animals of each group; the length is the mean over all its bouts.",
         {"share": ".1%"},
     )

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import numpy as np
 import pandas as pd
 import pytest
@@ -120,6 +121,28 @@ def test_paired_and_blocked_designs(run, data):
     assert run(f"{compare} --unpaired")["pvalue"] == pytest.approx(2 / 20)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit",
+        "fit --by line",
+        "effects --transitions ~light --draws 19",
+        "compare --by line --draws 19",
+    ],
+)
+def test_blocks_reach_the_library(run, monkeypatch, line):
+    seen, read = [], ml.HMM.read
+
+    def spy(model, rows):
+        data = read(model, rows)
+        seen.append(data.blocks)
+        return data
+
+    monkeypatch.setattr(ml.HMM, "read", spy)
+    run(f"{line} d.csv --value size --id animal --block dish")
+    assert seen[0] == ("0", "1", "2") * (1 if "--by" in line else 2)
+
+
 def test_groups_without_ids_are_not_paired_and_may_be_called_time(run, data):
     data[["line", "size"]].rename(columns={"line": "time"}).to_csv("d.csv", index=False)
     found = run("compare d.csv --value size --by time --calibration chi2 --json")
@@ -220,6 +243,17 @@ def test_bad_input_is_one_message(run, line, message):
 )
 def test_options_that_do_not_go_together(run, options):
     assert "Usage:" in run(f"fit d.csv --value size {options}", code=2)
+
+
+@pytest.mark.parametrize("name", markovlab.commands)
+def test_no_option_is_silently_overridden(run, name):
+    for option in markovlab.commands[name].params:
+        if isinstance(option, click.Option) and not option.multiple:
+            flag = option.opts[0]
+            if not option.is_flag:
+                assert f"Give {flag} once" in run(f"{name} d.csv {flag} 1 {flag}=2", code=2)
+            for opposite in option.secondary_opts:
+                assert f"{opposite} once" in run(f"{name} d.csv {flag} {opposite}", code=2)
 
 
 def test_init_never_overwrites(run):

@@ -14,12 +14,12 @@ from markovlab.pipeline.config import load
 from markovlab.pipeline.steps.study import fit as study_fit
 from markovlab.pipeline.steps.study import prepare as study_prepare
 from markovlab.pipeline.steps.study import test as study_test
-from markovlab.pipeline.studies import data_sources, hypotheses, reading
+from markovlab.pipeline.studies import data_sources, hypotheses, model_only, reading
 from markovlab.report import wording
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
 MODEL = ml.HMM(2, ml.Poisson())
-TABLES = ["animals", "groups", "estimates", "budgets", "states"]
+TABLES = ["animals", "groups", "estimates", "budgets", "states", "meanings"]
 
 
 @pytest.fixture(autouse=True)
@@ -46,11 +46,11 @@ def analyse(model=POISSON, groups=None, **data):
     Path("config.yaml").write_text(yaml.safe_dump({"version": 1, "study": settings}))
     study = load(Path("config.yaml"))["study"]
     steps, tables = Path("steps.parquet"), {n: Path(f"{n}.csv") for n in TABLES}
-    common = {"name": "m", "spec": study["models"]["m"], "seed": 0}
+    common = {"name": "m", "spec": model_only(study["models"]["m"]), "seed": 0}
     study_prepare.run(steps, Path("data.csv"), Path("notes.json"), **reading(study))
     study_fit.run(steps, Path(f"fits{len(list(Path().glob('fits*')))}"), **common, **tables)
     study_test.run(
-        steps, tables["animals"], Path("tests.csv"), Path("differences.csv"), Path("nulls.json"),
+        steps, tables["animals"], Path("tests.csv"), Path("differences.csv"), Path("details.json"),
         hypotheses=hypotheses(study, "m"), paired=study["groups"].get("paired"),
         **common, **study["tests"],
     )  # fmt: skip
@@ -128,6 +128,20 @@ def test_the_same_animals_in_two_groups_are_paired():
     found = analyse(groups={"by": "line", "paired": True, "order": ["before", "after"]})
     assert found["tests"].pvalue[0] == pytest.approx(2 / 2**4)
     assert (found["differences"].a[0], len(found["animals"])) == ("before", 8)
+
+
+def test_the_fit_to_a_group_knows_its_blocks(monkeypatch):
+    for i in range(4):
+        record(f"a{i}", "A", dish=f"A{i // 2}"), record(f"b{i}", "B", dish=f"B{i // 2}")
+    seen, fit = [], ml.HMM.fit
+
+    def spy(model, rows, **options):
+        seen.append(model.read(rows).blocks)
+        return fit(model, rows, **options)
+
+    monkeypatch.setattr(ml.HMM, "fit", spy)
+    analyse(groups={"by": "line", "block": "dish"})
+    assert {("A0", "A0", "A1", "A1"), ("B0", "B0", "B1", "B1")} <= set(seen)
 
 
 def test_a_formula_brings_its_covariate():

@@ -22,6 +22,20 @@ class Option(click.Option):
 
 
 class Command(click.Command):
+    """Refuses an option that is given twice, of which click would silently keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for one in given:
+            harmless = one.multiple or (getattr(one, "is_flag", False) and not one.secondary_opts)
+            if given.count(one) > 1 and not harmless:
+                raise click.UsageError(
+                    f"Give {' or '.join(one.opts + one.secondary_opts)} once.", ctx
+                )
+        return super().parse_args(ctx, args)
+
+
+class SectionedCommand(Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         options = [p for p in self.params if isinstance(p, Option)]
         for title, members in groupby(options, lambda option: option.section):
@@ -47,7 +61,7 @@ def section(title: str, *options: Option) -> list[click.Parameter]:
 
 
 def command(*sections: list[click.Parameter]) -> Decorator:
-    return click.command(cls=Command, params=[p for members in sections for p in members])
+    return click.command(cls=SectionedCommand, params=[p for members in sections for p in members])
 
 
 # fmt: off
@@ -88,18 +102,19 @@ DIALECT = section(
 )
 STREAMS = section(
     "Model",
-    option("--family", "NAME", "For each --value in turn. Default: gamma for step and speed, "
-           f"vonmises for angle, otherwise normal. One of {FAMILIES}.", multiple=True),
-    option("--shared", "NAME", "A parameter that is equal in all states: mean, or angle.mean.",
-           multiple=True),
-    option("--fix", "NAME=X", "A known parameter: sd=1, angle.mean=0, or by state mean=0,2.",
-           multiple=True),
+    option("--family", "NAME", "Repeat it for each --value in turn. Default: gamma for step and "
+           f"speed, vonmises for angle, otherwise normal. One of {FAMILIES}.", multiple=True),
+    option("--shared", "NAME", "A parameter that is equal in all states: mean, or angle.mean; "
+           "repeat it.", multiple=True),
+    option("--fix", "NAME=X", "A known parameter: sd=1, angle.mean=0, or by state mean=0,2; "
+           "repeat it.", multiple=True),
     flag("--degrees", "Angles are in degrees."),
     option("--transitions", "FORMULA", 'Covariates of the transitions: "~ dist_water".'),
 )
 STATES = section("Model", option("--states", "N", "Hidden states.  [default: 2]", type=COUNT))
 MISSING = section(
-    "Model", option("--missing", "SYMBOL", "A symbol that means unknown (chains).", multiple=True)
+    "Model", option("--missing", "SYMBOL", "A symbol that means unknown (chains); repeat it.",
+                    multiple=True)
 )
 MODEL = [*STATES, *STREAMS, *section(
     "Model",
@@ -112,22 +127,28 @@ GROUPS = section(
            "folder."),
     option("--group", "NAME", "Use only these groups, in this order; repeat it.", multiple=True),
 )
+BLOCK = section(
+    "Groups",
+    option("--block", "COLUMN", "The dish, day or batch whose individuals are not independent."),
+)
 EQUAL = section(
     "Hypothesis",
     option("--equal", "NAMES", "all (the default), transitions, emissions, or parameters such as "
            "mean or a[1,2]; repeat it for several.", multiple=True),
+)
+CALIBRATION = section(
+    "Hypothesis",
+    option("--calibration", "NAME", "chi2, bootstrap, individuals, or auto: individuals where a "
+           "group has several.", default="auto"),
 )
 JSON = section("Output", flag("--json as_json", "Print one JSON object."))
 RESULT = [*JSON, *section(
     "Output",
     option("--save", "FILE", "Save the result, for `markovlab show` or markovlab.load.", type=FILE),
     option("--seed", "N", "Of the random starts and draws.", type=click.IntRange(min=0), default=0),
-)]
-PLOT = section(
-    "Output",
     option("--plot", "PATH", "A folder for the figures; or a .png, .pdf or .svg file for the "
            "first, with the others beside it.", type=click.Path(path_type=Path)),
-)
+)]
 # fmt: on
 
 
@@ -139,20 +160,15 @@ def grouped(options: dict[str, Any]) -> dict[str, Any]:
     return options | {"by": options["by"] or ("folder" if folders else "file")}
 
 
+def suited_to_the_model(options: dict[str, Any]) -> dict[str, Any]:
+    if options["order"] is not None and (options["decode"] or options["starts"]):
+        raise click.UsageError("A chain has no hidden states to --decode, and needs no --starts.")
+    return options
+
+
 def resampling(draws: int, least: int = 1) -> list[click.Parameter]:
     count = click.IntRange(min=least)
     skip = "; 0 skips the test" if least == 0 else ""
     return section(
         "Hypothesis", option("--draws", "N", f"Resamples{skip}.", type=count, default=draws)
     )
-
-
-CALIBRATION = section(
-    "Hypothesis",
-    option(
-        "--calibration",
-        "NAME",
-        "chi2, bootstrap, individuals, or auto: individuals where a group has several.",
-        default="auto",
-    ),
-)

@@ -79,8 +79,9 @@ class HMMLayout(Layout):
             family, links = stream.family, {p.name: p.link for p in stream.family.reported()}
             varying = [x for x in family.ranking() if family.varies(x) and links[x] is not ANGLE]
             for name in varying[: self.states > 1]:
-                average = Quantity((shares * values[name]).sum(axis=0), links[name], "average")
-                found[f"{stream.prefix}{name}[average]"] = average
+                average = (shares * values[name]).sum(axis=0)
+                quantity = Quantity(average, links[name], "average", name, stream.column)
+                found[f"{stream.prefix}{name}[average]"] = quantity
         return found
 
     def distances(self, theta: np.ndarray, reference: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """The look of every figure: journal widths, one colour-blind-safe palette, a colour per state."""
 
+import math
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -45,6 +47,27 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
+def grid(
+    count: int, columns: int, width: float = PAGE, height: float = 2.3, **options: Any
+) -> tuple[Figure, list[Axes]]:
+    """`count` panels, row by row. The rest of the last row stays blank."""
+    figure, axes = panels(math.ceil(count / columns), columns, width, height, **options)
+    for spare in axes.flat[count:]:
+        spare.set_axis_off()
+    return figure, list(axes.flat[:count])
+
+
+def single(width: float = COLUMN, height: float = 2.3) -> tuple[Figure, Axes]:
+    figure, axes = panels(1, 1, width, height)
+    return figure, axes[0, 0]
+
+
+def legend(figure: Figure, place: str = "upper center", **options: Any) -> None:
+    """The legend of the first panel, outside all of them."""
+    options["loc"] = f"outside {place}"
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), **options)
+
+
 def state_colour(state: int) -> str:
     """The colour of a state, counted from 1."""
     return PALETTE[(state - 1) % len(PALETTE)]
@@ -67,7 +90,7 @@ def save(figure: Figure, paths: Path | Iterable[Path]) -> None:
 
 def message(text: str) -> Figure:
     """A figure that says why there is nothing to draw."""
-    figure, axes = panels(height=0.5)
-    axes[0, 0].set_axis_off()
-    axes[0, 0].text(0.5, 0.5, text, ha="center", va="center", color=GREY)
+    figure, ax = single(PAGE, 0.5)
+    ax.set_axis_off()
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY)
     return figure

@@ -16,8 +16,7 @@ MOST_DIFFERENCES = 36
 
 def null_distribution(statistic: float, df: int, null: np.ndarray | None = None) -> Figure:
     """The observed statistic against its resampled values, if any, and the chi-square law."""
-    figure, axes = style.panels(width=style.COLUMN)
-    ax = axes[0, 0]
+    figure, ax = style.single()
     draws = np.zeros(0) if null is None else np.asarray(null)[np.isfinite(null)]
     end = 1.05 * max(statistic, chi2.ppf(0.999, max(df, 1)), draws.max(initial=0))
     top = None
@@ -37,9 +36,9 @@ def null_distribution(statistic: float, df: int, null: np.ndarray | None = None)
     return figure
 
 
-def differences(table: pd.DataFrame) -> Figure:
-    """The intervals of `test.differences()`: a panel and a scale for each kind of quantity."""
-    table = table.assign(kind=[name.split("[")[0] for name in table.index])
+def differences(table: pd.DataFrame, meanings: pd.DataFrame) -> Figure:
+    """The intervals of `test.differences()`: a panel for each parameter of a fit's `meanings`."""
+    table = table.assign(kind=meanings.groupby(["stream", "parameter"]).ngroup()[table.index].array)
     others = list(table["b"].unique())
     names = table.index.unique()
     if len(names) > MOST_DIFFERENCES:
@@ -51,42 +50,31 @@ def differences(table: pd.DataFrame) -> Figure:
     columns = min(len(kinds), 3)
     tallest = max(map(len, kinds))
     width = style.COLUMN if columns == 1 else style.PAGE
-    figure, axes = style.panels(-(-len(kinds) // columns), columns, width, 0.8 + 0.14 * tallest)
-    for ax, rows in zip(axes.flat, kinds, strict=False):
+    figure, axes = style.grid(len(kinds), columns, width, 0.8 + 0.14 * tallest)
+    for ax, rows in zip(axes, kinds, strict=True):
         labels = rows.index.unique()
         ends = np.append(rows[["lower", "difference", "upper"]].to_numpy(float), 0)
         ends = ends[np.isfinite(ends)]
         margin = 0.1 * (np.ptp(ends) or 1)
         low, high = ends.min() - margin, ends.max() + margin  # an unbounded interval runs off
         for j, other in enumerate(others):
-            mine, colour = rows[rows["b"] == other], style.group_colour(j + 1)
-            y = labels.get_indexer(mine.index) + 0.7 * ((j + 0.5) / len(others) - 0.5)
-            ax.hlines(y, mine["lower"].clip(low), mine["upper"].clip(upper=high), color=colour)
-            ax.plot(
-                mine["difference"], y, "o", color=colour, label=f"{other} − {rows['a'].iloc[0]}"
-            )
+            own, colour = rows[rows["b"] == other], style.group_colour(j + 1)
+            y = labels.get_indexer(own.index) + 0.7 * ((j + 0.5) / len(others) - 0.5)
+            ax.hlines(y, own["lower"].clip(low), own["upper"].clip(upper=high), color=colour)
+            ax.plot(own["difference"], y, "o", color=colour, label=f"{other} − {rows['a'].iloc[0]}")
         ax.axvline(0, color=style.GREY, lw=0.6)
         ax.set_yticks(range(len(labels)), labels)
         ax.set(xlim=(low, high), ylim=(len(labels) - 0.5, -0.5))
         ax.locator_params(axis="x", nbins=4)
-    for ax in axes.flat[len(kinds) :]:
-        ax.set_axis_off()
     cut = f" (the clearest {MOST_DIFFERENCES} of {len(names):,})" * (len(names) > MOST_DIFFERENCES)
     figure.supxlabel(f"Difference, with 95% interval{cut}")
-    lines = axes[0, 0].lines[: len(others)]
-    figure.legend(
-        lines,
-        [line.get_label() for line in lines],
-        loc="outside upper center",
-        ncols=min(columns, 2),
-    )
+    style.legend(figure, ncols=min(columns, 2))
     return figure
 
 
 def criteria(table: pd.DataFrame) -> Figure:
     """AIC and BIC above their least values, from `select_states` or `select_order`."""
-    figure, axes = style.panels(width=style.COLUMN)
-    ax = axes[0, 0]
+    figure, ax = style.single()
     for j, (name, line) in enumerate({"aic": "o-", "bic": "s--"}.items()):
         excess = table[name] - table[name].min()
         ax.plot(excess, line, color=style.group_colour(j), label=name.upper(), clip_on=False)
@@ -99,7 +87,21 @@ def criteria(table: pd.DataFrame) -> Figure:
 
 
 def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
-    """A heat map of the p-values of `compare_pairs`."""
+    """A heat map of the p-values of pairs of samples.
+
+    Parameters
+    ----------
+    pairs : DataFrame
+        From `compare_pairs`.
+    column : str
+        The p-values to show.
+
+    Examples
+    --------
+    >>> pairs = pd.DataFrame({"a": ["wild"], "b": ["mutant"], "adjusted_pvalue": [0.02]})
+    >>> pairwise(pairs).axes[0].texts[0].get_text()
+    '0.020'
+    """
     names = pd.Index(pd.unique(pairs[["a", "b"]].to_numpy().ravel()))
     first, second = names.get_indexer(pairs["a"]), names.get_indexer(pairs["b"])
     size = len(names) - 1
@@ -108,8 +110,7 @@ def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
     grid[rows, columns] = pairs[column]
 
     width = style.COLUMN if size <= 4 else style.PAGE
-    figure, axes = style.panels(width=width, height=0.8 * width)
-    ax = axes[0, 0]
+    figure, ax = style.single(width, height=0.8 * width)
     # A p-value of exactly 0.05 is significant, so it belongs to the darker class.
     norm = BoundaryNorm([0, *np.nextafter(_LEVELS[1:], 2)], len(_SHADES))
     mesh = ax.pcolormesh(grid, cmap=ListedColormap(_SHADES), norm=norm, ec="white", lw=0.5)
@@ -132,8 +133,7 @@ def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue") -> Figure:
 
 def power_curve(curve: pd.DataFrame, needed: int | None = None, target: float = 0.8) -> Figure:
     """Power against the number of individuals, with its Monte Carlo band."""
-    figure, axes = style.panels(width=style.COLUMN)
-    ax = axes[0, 0]
+    figure, ax = style.single()
     size = curve["individuals"]
     ax.fill_between(size, curve["lower"], curve["upper"], color=style.BAND, label="95% Monte Carlo")
     ax.plot(size, curve["power"], "o-", color=style.PALETTE[1], clip_on=False)

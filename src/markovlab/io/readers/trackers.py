@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError, listing, unknown
+from markovlab.core.limits import check_rows
 from markovlab.io import files
 from markovlab.io.readers.roles import TIME_NAMES, Part
 from markovlab.io.tables.cells import Cells, Dialect
@@ -44,7 +45,7 @@ class Pose:
             )
         return (central or points)[0]
 
-    def trusted(self, x: np.ndarray, score: np.ndarray) -> np.ndarray:
+    def confident(self, x: np.ndarray, score: np.ndarray) -> np.ndarray:
         # A point with no score was placed by a person.
         return np.where(score < self.confidence, np.nan, x)
 
@@ -94,7 +95,7 @@ def deeplabcut(cells: Cells, pose: Pose, dialect: Dialect) -> Part:
     }
     table.load([], [names[0], *(name for three in columns.values() for name in three)])
     tracks = {
-        animal: (pose.trusted(table.numbers(x), table.numbers(score)), table.numbers(y))
+        animal: (pose.confident(table.numbers(x), table.numbers(score)), table.numbers(y))
         for animal, (x, y, score) in columns.items()
     }
     return _stack(table.times(names[0]), tracks, "frames", [pose.note(point, tracks)])
@@ -113,10 +114,10 @@ def sleap(path: Path, pose: Pose) -> Part:
         stored = file["tracks"]
         if stored.ndim != 4 or stored.shape[1:3] != (2, len(points)):
             raise InputError(f"{path}: the tracks are not laid out as (track, xy, node, frame).")
-        files.check_rows(stored.shape[0] * stored.shape[3], path)
+        check_rows(stored.shape[0] * stored.shape[3], path)
         xy = stored[:, :, points.index(point)].astype(float)
         if "point_scores" in file:
-            xy[:, 0] = pose.trusted(xy[:, 0], file["point_scores"][:, points.index(point)])
+            xy[:, 0] = pose.confident(xy[:, 0], file["point_scores"][:, points.index(point)])
         named = "track_names" in file and len(file["track_names"]) > 0
         names = list(file["track_names"].asstr("utf-8")[:]) if named else [""]
     if len(set(names)) != len(xy):

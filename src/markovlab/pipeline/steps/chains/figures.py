@@ -1,4 +1,4 @@
-"""The figures for the second paper."""
+"""The figures for the second paper, and the larvae's fitted turn probabilities."""
 
 from pathlib import Path
 
@@ -18,3 +18,7 @@ def run(
     style.save(chains.efficiency(pd.read_csv(curves)), efficiency)
     style.save(chains.variances(pd.read_csv(variances)), table1)
     style.save(chains.errors(pd.read_csv(study)), table2)
+
+
+def turns(cells: Path, plot: list[Path]) -> None:
+    style.save(chains.transitions(pd.read_parquet(cells)), plot)

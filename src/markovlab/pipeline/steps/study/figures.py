@@ -23,22 +23,26 @@ def run(folder: Path, **arguments: Any) -> None:
 
 
 def figures(
-    steps: Path, fits: Path, nulls: Path, spec: dict, unit: str | None, **tables: Path
+    steps: Path, fits: Path, details: Path, spec: dict, unit: str | None, **tables: Path
 ) -> Iterator[tuple[str, Figure]]:
     _, table = model_and_table(spec, steps)
-    units = table.attrs | ({"length": unit} if unit else {})
+    table.attrs = units = table.attrs | ({"length": unit} if unit else {})
     read = {name: read_result(path) for name, path in tables.items()}
-    labels = parameter_labels(read["estimates"], spec, units)
-    hidden = "streams" in spec
+    labels = parameter_labels(read["estimates"], read["meanings"], units)
+    shares = set(read["meanings"].query("kind == 'stationary'")["name"])
+    for name in [name for name in labels if name in shares][-1:]:
+        del labels[name]  # the others imply it
+    hidden, tracked = "streams" in spec, {"x", "y", "step", "speed", "angle"} <= set(table)
     yield "estimates", groups.estimates(read["animals"], read["estimates"], labels)
     yield "budgets", groups.budgets(read["budgets"], hidden)
 
-    if drawn := [one for one in json.loads(nulls.read_text()) if len(one["null"])]:
-        for number, one in enumerate(drawn, start=1):
-            figure = tests.null_distribution(one["statistic"], one["df"], np.array(one["null"]))
-            figure.axes[0].set_title(f"Equal: {one['hypothesis']}")
-            yield f"null_{number}", figure
-    pairs = read["tests"][read["tests"]["scope"] == "pair"].groupby("hypothesis", sort=False)
+    rows = read["tests"].join(pd.DataFrame(json.loads(details.read_text())))
+    resampled = [row for row in rows.itertuples() if row.scope == "groups" and row.null]
+    for number, row in enumerate(resampled, start=1):
+        figure = tests.null_distribution(row.observed, int(row.df), np.array(row.null))
+        figure.axes[0].set_title(f"Equal: {row.hypothesis}")
+        yield f"null_{number}", figure
+    pairs = rows[rows["scope"] == "pair"].groupby("hypothesis", sort=False)
     for number, (hypothesis, rows) in enumerate(pairs, start=1):
         figure = tests.pairwise(rows)
         figure.axes[0].set_title(f"Equal: {hypothesis}")
@@ -48,21 +52,10 @@ def figures(
         if not (saved := fits / f"{safe_name(group)}.json").exists():
             continue
         if hidden:
-            for name, figure in model_checks(load(saved).estimate, rows, units):
+            drawn = checks.every(load(saved).estimate, rows, stream_labels(units), tracked, most=8)
+            for name, (_, figure) in zip(["densities", "residuals", "states"], drawn, strict=True):
                 yield f"{name}_{number}", figure
         else:
             figure = checks.transitions(load(saved))
             figure.suptitle(group)
             yield f"transitions_{number}", figure
-
-
-def model_checks(law: Any, rows: pd.DataFrame, units: dict) -> Iterator[tuple[str, Figure]]:
-    labels = stream_labels(units)
-    yield "densities", checks.densities(law, rows, labels)
-    yield "residuals", checks.residuals(law, rows, labels)
-    decoded = rows.assign(state=law.decode(rows) + 1)
-    if {"x", "y", "step", "speed", "angle"} <= set(rows):
-        unit = "degrees" if units.get("geographic") else units.get("length", "")
-        yield "states", checks.tracks(decoded, most=8, unit=unit)
-    else:
-        yield "states", checks.series(decoded, law.streams[0].column)
