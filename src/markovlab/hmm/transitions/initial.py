@@ -2,11 +2,11 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from markovlab.core.errors import InputError
 from markovlab.core.layout import Coefficient
 from markovlab.core.links import FAR, PROBABILITY
+from markovlab.hmm.transitions.logits import softmax
 
 CHOICES = ("auto", "stationary", "free")
 
@@ -28,7 +28,7 @@ class Initial:
     def laws(self, theta: np.ndarray) -> np.ndarray | None:
         """(states, batch), or None for the stationary law."""
         if self.size:
-            return softmax(self._log_odds(theta), axis=1).T
+            return softmax(self._log_odds(theta).T[None])[0]
         return None if self.fixed is None else self.fixed[:, None].repeat(len(theta), axis=1)
 
     def pack(self, laws: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ class Initial:
         """(batch, size): the information in one series whose first state is plain to see."""
         if not self.size:
             return theta[:, :0]
-        p = softmax(self._log_odds(theta), axis=1)[:, 1:]
+        p = softmax(self._log_odds(theta))[:, 1:]
         return p * (1 - p)
 
     def _log_odds(self, theta: np.ndarray) -> np.ndarray:

@@ -45,11 +45,14 @@ class MixedLikelihood(Likelihood):
 
     def laplace(self, theta: np.ndarray, indices: np.ndarray) -> Laplace:
         """With a member for each individual of each row of `indices`, in that order."""
-        key, last = (theta.tobytes(), indices.tobytes()), self._last
-        if last is None or last[0] != key:  # the value and the information share this work
-            beta, loadings, individuals, guide = self._by_individual(theta, indices)
+        members, individuals = np.nonzero(indices >= 0)[0], indices[indices >= 0]
+        key, last = (theta[members].tobytes(), individuals.tobytes()), self._last
+        if last is None or last[0] != key:  # values, scores and information share this work
             with np.errstate(all="ignore"):
-                last = self._last = key, approximate(self.inner, beta, loadings, individuals, guide)
+                last = self._last = (
+                    key,
+                    approximate(self.inner, *self._by_individual(theta, indices)),
+                )
         return last[1]
 
     def evaluate(self, theta: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
