@@ -1,0 +1,1 @@
+"""The default analyses, run on simulated animals whose truth is known."""
