@@ -177,3 +177,17 @@ COSTLY_PASS = 16_000
 CHEAP_PASS = 2_000
 # A state expected to hold fewer observations is one to spare.
 SPARE_STATE = 0.5
+
+# Simulated power.
+
+# A simulated test has this many draws beyond its critical value: fewer would cost it power.
+TAIL_DRAWS = 10
+# Bootstrap draws for each replicate, where those of all the replicates form one null sample.
+WARP_RESAMPLES = 4
+# The individuals that a sample's experiments are drawn from: the fewest, and how many for each
+# replicate. Their own chance error is then about half of that from the number of replicates.
+RESERVOIR = (128, 4)
+# The spreads that weight those individuals come from a fit to this many of them.
+RESERVOIR_FITTED = 24
+# Below this p-value of their score at the true values, the model's estimates tend elsewhere.
+TRUTH_REFUTED = 1e-4

@@ -1,29 +1,24 @@
 """How many animals are needed: the power of the default test, by simulation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from markovlab.comparison.allocation import Allocation
-from markovlab.comparison.calibration.base import Case
-from markovlab.comparison.calibration.choice import calibrate
 from markovlab.comparison.hypotheses import Equal, hypothesis_for
-from markovlab.comparison.planning.experiment import Experiment, Spread
-from markovlab.comparison.planning.size import rejections
-from markovlab.comparison.statistic import Starts, likelihood_ratio
+from markovlab.comparison.planning.experiment import Experiment
+from markovlab.comparison.planning.shortcuts import Shortcuts
+from markovlab.comparison.planning.size import names_spread, rejections
+from markovlab.comparison.planning.truth import Spread
 from markovlab.core.display import Result
 from markovlab.core.errors import InputError, require_count
-from markovlab.core.interfaces import ClosedForm, Law
-from markovlab.core.progress import map_batches
+from markovlab.core.interfaces import Law
 from markovlab.core.random import Seed, draw_seed, stream
-from markovlab.inference.resampling import resampled_pvalue
 from markovlab.inference.result import FitResult, Model
 
 SIZES = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128)
-RESAMPLES = 4  # for each replicate; those of all the replicates together are the null sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,10 +73,14 @@ def power(
 ) -> Power:
     """The power of `compare` for each number of individuals in a sample, by simulation.
 
+    It is that of the default test. To be quick, the experiments are drawn from one large simulated
+    population, whose mixed model is fitted once. `simulate_test` with calibration="auto" fits
+    every experiment in full.
+
     Parameters
     ----------
     model, *truths, n, equal, spread, replicates, rng
-        As in `simulate_test`. Pilot fits to three or more individuals bring their own spread.
+        As in `simulate_test`. A pilot fit brings its spreads, and the law of its first state.
     individuals
         The numbers to try. By default they rise until the power is high.
     level, target
@@ -108,10 +107,15 @@ def power(
     sizes = np.array(SIZES if individuals is None else individuals)
     if sizes.size == 0 or sizes.ndim > 1:
         raise InputError("`individuals` lists the numbers to try, each the same for all samples.")
-    seed, rows = draw_seed(rng), []
+    experiment, rows = Experiment.plan(model, truths, n, 1, spread), []
+    shortcuts = Shortcuts(experiment, equal, replicates, draw_seed(rng), level)
+    if not names_spread(equal):  # a fault is found even if no number is worth simulating
+        hypothesis_for(experiment.draw(1, stream(shortcuts.seed, "check")), equal)
     for size in sorted(set(sizes.ravel().tolist())):
-        experiment = Experiment.plan(model, truths, n, size, spread)
-        pvalues = pooled_pvalues(experiment, equal, replicates, draw_seed(stream(seed, size)))
+        design = experiment.with_individuals(size)
+        # So few individuals have too few arrangements to reach the level, whatever the data.
+        hopeless = size > 1 and design.allocation.least_pvalue() > level
+        pvalues = np.ones(replicates) if hopeless else shortcuts.pvalues(design.individuals)
         rate, lower, upper = rejections(pvalues, level)
         rows.append((size, rate, lower, upper, int(np.isnan(pvalues).sum())))
         if individuals is None and lower > target and rate > (1 + target) / 2:
@@ -121,41 +125,8 @@ def power(
 
 
 def pooled_pvalues(experiment: Experiment, equal: Equal, replicates: int, seed: int) -> np.ndarray:
-    """Resampling each replicate in full would take hours. A few resamples of each, pooled, give
-    the same critical value on average (the warp-speed method of Giacomini, Politis and White)."""
-    allocation = Allocation.plain(experiment.individuals)
-
-    def run(members: range) -> np.ndarray:
-        """(1 + RESAMPLES, members): statistics and their resamples; or p-values, in one row."""
-        rng = stream(seed, members.start)
-        samples = experiment.draw(len(members), rng)
-        hypothesis = hypothesis_for(samples, equal)
-        starts = Starts.around(samples, experiment.truth(samples), rng, first=0)
-        ratio = likelihood_ratio(samples, hypothesis, starts)
-        closed = isinstance(samples.likelihoods[0], ClosedForm)
-        if closed or (allocation.several and not hypothesis.total):  # resamples that need no refit
-            pvalues = np.full((1, len(members)), np.nan)
-            method = "individuals" if allocation.several else "bootstrap"
-            for one in np.argwhere(~np.isnan(ratio.statistic)):
-                case = Case(samples.take(one), hypothesis, ratio[one], allocation)
-                pvalues[0, one] = calibrate(case, method, 199, draw_seed(rng)).pvalue
-            return pvalues
-        theta = np.where(np.isnan(ratio.statistic)[:, None], starts.centre, ratio.restricted.theta)
-        starts, rows = replace(starts, centre=samples.interior(theta)), [ratio.statistic]
-        for _ in range(RESAMPLES):
-            if allocation.several:
-                again = samples.regroup(allocation.random_orders(len(members), rng))
-            else:
-                again = samples.simulate(theta, rng)
-            rows.append(likelihood_ratio(again, hypothesis, starts).statistic)
-        return np.array(rows)
-
-    size = experiment.batch_size // 4 + 1
-    found, *resamples = np.hstack(map_batches(run, replicates, size, "power"))
-    if not resamples:
-        return found
-    least = allocation.least_pvalue() if allocation.several else 0.0
-    return np.maximum(resampled_pvalue(found, np.concatenate(resamples))[0], least)
+    """(replicates,): p-values with about the law of the default test's, at far less cost."""
+    return Shortcuts(experiment, equal, replicates, seed).pvalues(experiment.individuals)
 
 
 def _needed(curve: pd.DataFrame, target: float) -> int | None:

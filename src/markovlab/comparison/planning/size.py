@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
-from markovlab.comparison.allocation import Allocation
-from markovlab.comparison.calibration.base import Case
 from markovlab.comparison.calibration.chi_square import asymptotic
-from markovlab.comparison.calibration.choice import calibrate, require_calibration
+from markovlab.comparison.calibration.choice import require_calibration
+from markovlab.comparison.compare import run_test
 from markovlab.comparison.hypotheses import Equal, Hypothesis, hypothesis_for
-from markovlab.comparison.observed import observe
-from markovlab.comparison.planning.experiment import Experiment, Spread
+from markovlab.comparison.planning.experiment import Experiment
+from markovlab.comparison.planning.truth import Spread
 from markovlab.comparison.samples import Samples
 from markovlab.comparison.statistic import Ratio, Starts, likelihood_ratio
 from markovlab.core.display import Displayed
@@ -115,13 +114,15 @@ def simulate_test(
     replicates
         The number of simulated experiments.
     calibration
-        With any but "chi2", each replicate is fitted and tested just as by `compare`.
+        "chi2" is the first paper's simulation, with all the replicates fitted as one batch. It
+        pools a sample's individuals, whatever the model's `random`, and so shows how chi-square
+        fails when they differ. With any other, each replicate is fitted and tested by `compare`.
     spread
         The sd between individuals of logs and log-odds, and of means in units of their state's
-        sd: a number, or a mapping such as {"transitions": 0.5}. By default none, or for a fit to
-        several individuals, what they show.
+        sd: a number, or a mapping such as {"transitions": 0.5}. By default none, or for a fit,
+        the spreads of its mixed model.
     start
-        "truth" maximises from the true values, as in the paper; "search" adds a search.
+        For "chi2": "truth" maximises from the true values, as in the paper; "search" adds a search.
 
     Returns
     -------
@@ -140,40 +141,65 @@ def simulate_test(
     if require_count("number of replicates", replicates) > MOST_REPLICATES:
         raise LimitError(f"The limit is {MOST_REPLICATES:,} replicates, not {replicates:,}.")
     experiment, seed = Experiment.plan(model, truths, n, individuals, spread), draw_seed(rng)
-    allocation = Allocation.plain(experiment.individuals)
-    require_calibration(calibration, draws, allocation)
-    errors: list[InputError] = []
-
-    def together(members: range) -> np.ndarray:
-        generator = stream(seed, "replicates", members.start)
-        samples = experiment.draw(len(members), generator)
-        hypothesis = hypothesis_for(samples, equal)
-        first = None if start == "search" else 0
-        starts = Starts.around(samples, experiment.truth(samples), generator, first)
-        return _outcomes(samples, hypothesis, likelihood_ratio(samples, hypothesis, starts))
-
-    def alone(members: range) -> np.ndarray:
-        generator = stream(seed, "replicate", members.start)
-        samples, own = experiment.draw(1, generator), draw_seed(generator)
-        try:
-            hypothesis = hypothesis_for(samples, equal)
-            ratio = observe(samples, hypothesis, [""] * len(samples), own)[0]
-            row = _outcomes(samples, hypothesis, ratio)
-            case = Case(samples, hypothesis, ratio, allocation, row[2, 0])
-            row[1] = calibrate(case, calibration, draws, own).pvalue
-        except InputError as error:  # these data happen to be constant, or to have no maximum
-            errors.append(error)
-            return np.full((6, 1), np.nan)
-        return row
-
-    work, size = (together, experiment.batch_size) if calibration == "chi2" else (alone, 1)
-    outcomes = np.hstack(map_batches(work, replicates, size, "replicates"))
-    if len(errors) == replicates:  # no chance event, then, but a fault in the settings
-        raise errors[0]
+    require_calibration(calibration, draws, experiment.allocation)
+    if calibration == "chi2" and names_spread(equal):
+        raise InputError("A pooled likelihood has no spread to test: give calibration='auto'.")
+    if calibration == "chi2":
+        outcomes = _in_batches(experiment, equal, start, replicates, seed)
+    else:
+        outcomes = one_by_one(experiment, equal, calibration, draws, replicates, seed)
     statistics, pvalues, chi2_pvalues, dfs, *flags = outcomes
     df = int(np.nanmax(dfs, initial=0))
     counts = (int(np.nansum(flag)) for flag in (*flags, np.isnan(pvalues)))
     return SimulatedTests(statistics, pvalues, chi2_pvalues, df, calibration, *counts)
+
+
+def names_spread(equal: Equal) -> bool:
+    return isinstance(equal, Sequence) and "spread" in (
+        [equal] if isinstance(equal, str) else equal
+    )
+
+
+def _in_batches(
+    experiment: Experiment, equal: Equal, start: str, replicates: int, seed: int
+) -> np.ndarray:
+    """The `_outcomes` of the chi-square test on the pooled likelihood."""
+
+    def run(members: range) -> np.ndarray:
+        rng = stream(seed, "replicates", members.start)
+        samples = experiment.draw(len(members), rng)
+        hypothesis, first = hypothesis_for(samples, equal), None if start == "search" else 0
+        starts = Starts.around(samples, experiment.truth(samples), rng, first)
+        return _outcomes(samples, hypothesis, likelihood_ratio(samples, hypothesis, starts))
+
+    return np.hstack(map_batches(run, replicates, experiment.batch_size, "replicates"))
+
+
+def one_by_one(
+    experiment: Experiment, equal: Equal, calibration: str, draws: int, replicates: int, seed: int
+) -> np.ndarray:
+    """The `_outcomes` of `compare` on each replicate."""
+    experiment = experiment.resolved()
+    design = equal, experiment.allocation, experiment.names, calibration, draws
+    errors: list[InputError] = []
+
+    def run(members: range) -> np.ndarray:
+        rng = stream(seed, "replicate", members.start)
+        samples = experiment.draw(1, rng)
+        try:
+            test = run_test(experiment.models, samples, *design, draw_seed(rng))
+        except InputError as error:  # these data happen to be constant, or to have no maximum
+            errors.append(error)
+            return np.full((6, 1), np.nan)
+        case = test.case
+        row = _outcomes(case.samples, case.hypothesis, case.ratio)
+        row[:3, 0] = test.statistic, test.pvalue, test.chi2_pvalue
+        return row
+
+    outcomes = np.hstack(map_batches(run, replicates, 1, "replicates"))
+    if len(errors) == replicates:  # no chance event, then, but a fault in the settings
+        raise errors[0]
+    return outcomes
 
 
 def _outcomes(samples: Samples, hypothesis: Hypothesis, ratio: Ratio) -> np.ndarray:
