@@ -7,13 +7,15 @@ from time import perf_counter
 
 import markovlab as ml
 from benchmarks.accuracy import require
-from benchmarks.models import FIGURE_1, LARVA, two_groups, two_larvae
+from benchmarks.models import FIGURE_1, LARVA, pooled, two_groups, two_larvae
 from benchmarks.timing import CORES, Timed, command, fastest, isolated, once, row, skipped
 
 TARGET = 1.8
 JOBS = {
     "999 bootstrap draws": lambda: ml.compare(LARVA, *two_larvae(), calibration="bootstrap").null,
-    "999 permutations": lambda: ml.compare(LARVA, *two_groups(), calibration="individuals").null,
+    "999 permutations of pooled fits": lambda: (
+        ml.compare(pooled(LARVA), *two_groups(), calibration="permutation").null
+    ),
     "simulate_test, 10,000 replicates": lambda: (
         ml.simulate_test(FIGURE_1.model, FIGURE_1, FIGURE_1, n=200, replicates=10_000).statistics
     ),

@@ -7,7 +7,7 @@ from functools import partial
 
 import markovlab as ml
 from benchmarks.accuracy import require, require_close
-from benchmarks.models import FIGURE_1, LARVA, normal, two_groups, two_larvae
+from benchmarks.models import FIGURE_1, LARVA, normal, pooled, two_groups, two_larvae
 from benchmarks.timing import fastest, once, row
 
 MOST_GB = 2
@@ -24,17 +24,19 @@ JOBS = {
     "fit, {:,} rows": (10**5, _on_series(LAW.model.fit)),
     "posteriors, {:,} rows": (10**6, _on_series(LAW.state_probabilities)),
     "Viterbi, {:,} rows": (10**6, _on_series(LAW.decode)),
-    "fit, {:,} tracks of 50": (
+    "pooled fit, {:,} tracks of 50": (
         1000,
-        lambda n: partial(LAW.model.fit, list(LAW.simulate(50 * n, rng=0).reshape(n, 50))),
+        lambda n: partial(pooled(LAW.model).fit, list(LAW.simulate(50 * n, rng=0).reshape(n, 50))),
     ),
     "99 bootstrap draws, {} angles": (
         180,
         lambda n: partial(ml.compare, LARVA, *two_larvae(n), calibration="bootstrap", draws=99),
     ),
-    "49 permutations, groups of {}": (
+    "49 permutations of pooled fits, groups of {}": (
         15,
-        lambda n: partial(ml.compare, LARVA, *two_groups(n), draws=49),
+        lambda n: partial(
+            ml.compare, pooled(LARVA), *two_groups(n), calibration="permutation", draws=49
+        ),
     ),
     "simulate_test, {:,} replicates": (
         1000,

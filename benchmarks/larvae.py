@@ -10,7 +10,7 @@ import numpy as np
 
 import markovlab as ml
 from benchmarks.accuracy import require, require_close, require_same_law
-from benchmarks.models import ANGLES, LARVA, LARVAE, two_groups, two_larvae
+from benchmarks.models import ANGLES, LARVA, LARVAE, pooled, two_groups, two_larvae
 from benchmarks.peers import with_scipy as peer
 from benchmarks.timing import Timed, fastest, once, row, skipped
 
@@ -54,14 +54,14 @@ def bootstrap() -> list[dict]:
 def permutations() -> list[dict]:
     rng, groups = np.random.default_rng(0), two_groups()
     animals = np.concatenate(groups)
-    pooled = peer.fit(peer.encode(animals), peer.random_starts(STARTS, rng))
+    together = peer.fit(peer.encode(animals), peer.random_starts(STARTS, rng))
     starts = peer.random_starts(1, rng)
     return _resampling(
-        f"{DRAWS} permutations, 15 against 15",
+        f"{DRAWS} permutations of pooled fits, 15 against 15",
         groups,
-        "individuals",
+        "permutation",
         lambda: [list(half) for half in np.split(rng.permutation(animals), 2)],
-        lambda halves: peer.split_statistic(peer.encode(np.concatenate(halves)), pooled, starts),
+        lambda halves: peer.split_statistic(peer.encode(np.concatenate(halves)), together, starts),
         fits=4,
     )
 
@@ -70,12 +70,13 @@ def _resampling(
     workload: str, samples: list, calibration: str, draw: Callable, statistic: Callable, fits: int
 ) -> list[dict]:
     """The peer maximises as often as we do on a draw whose first starts agree, and never more."""
-    ours = fastest(lambda: ml.compare(LARVA, *samples, calibration=calibration, draws=DRAWS))
+    model = pooled(LARVA)
+    ours = fastest(lambda: ml.compare(model, *samples, calibration=calibration, draws=DRAWS))
     require(ours.result.failed == 0, f"{ours.result.failed} draws failed")
     require_close("the observed statistic", ours.result.statistic, statistic(samples), 1e-3)
     drawn = [draw() for _ in range(PEER_DRAWS)]
     theirs = once(lambda: [statistic(each) for each in drawn])
-    again = [ml.compare(LARVA, *each, calibration="chi2").statistic for each in drawn[:CHECKED]]
+    again = [ml.compare(model, *each, calibration="chi2").statistic for each in drawn[:CHECKED]]
     require_close("the resampled statistics", again, theirs.result[:CHECKED], 1e-3, share=0.9)
     require_same_law("the resampled statistics", ours.result.null, theirs.result)
     note = f"peer on {PEER_DRAWS} draws of {fits} local fits, scaled; compiled differences too"

@@ -20,6 +20,11 @@ LARVAE = [
 ]
 
 
+def pooled(model: ml.HMM) -> ml.HMM:
+    """The likelihood that the peers have: no differences between individuals."""
+    return ml.HMM(model.states, model.family, random=None, initial="stationary")
+
+
 def sticky(states: int, stay: float = 0.9) -> np.ndarray:
     return np.where(np.eye(states), stay, (1 - stay) / (states - 1))
 

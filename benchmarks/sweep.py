@@ -10,7 +10,7 @@ import pandas as pd
 import markovlab as ml
 from benchmarks.accuracy import require
 from benchmarks.long_series import compare_passes
-from benchmarks.models import ANGLES, LARVA, LARVAE, normal, sticky, two_groups, two_larvae
+from benchmarks.models import ANGLES, LARVA, LARVAE, normal, pooled, sticky, two_groups, two_larvae
 from benchmarks.timing import fastest, once, row, skipped
 from markovlab.hmm.law import HMMLaw
 
@@ -46,7 +46,7 @@ def shapes() -> list[dict]:
             from benchmarks.peers.with_hmmlearn import passes
 
             peers["hmmlearn"] = passes(law, y, lengths)
-        rows += [*compare_passes(name, law, tracks, peers), _fit(name, law, tracks)]
+        rows += [*compare_passes(name, law, tracks, peers), _fit(name, law, tracks, "pooled")]
     return rows
 
 
@@ -114,9 +114,10 @@ def _summary(law: HMMLaw, rows: int) -> pd.DataFrame:
     return law.model.fit(law.simulate(rows, rng=0), start=law).summary()
 
 
-def _fit(name: str, truth: HMMLaw, data: object) -> dict:
-    known = truth.model.fit(data, start=truth).loglik  # which also warms the kernels
-    timed = once(lambda: truth.model.fit(data))
+def _fit(name: str, truth: HMMLaw, data: object, kind: str = "default") -> dict:
+    model = pooled(truth.model) if kind == "pooled" else truth.model
+    known = model.fit(data, start=truth).loglik  # which also warms the kernels
+    timed = once(lambda: model.fit(data))
     fit = timed.result
     require(fit.converged and fit.loglik > known - 1e-4, f"{name}: the search missed the maximum")
-    return row(f"{name}: default fit", timed, note=f"{fit.starts} starts")
+    return row(f"{name}: {kind} fit", timed, note=f"{fit.starts} starts")
