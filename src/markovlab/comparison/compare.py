@@ -25,6 +25,7 @@ from markovlab.inference.result import Hierarchical, Model
 
 CAUTIONS = {
     "nothing_tested": "No parameter is estimated in more than one sample, so nothing is tested.",
+    "no_ratio": "No proper maximum was found under the hypothesis, so no likelihood ratio.",
     "not_converged": "A fit did not converge, so the statistic may be inexact.",
     "label_switching": "The states are too alike to keep their pairing under the hypothesis.",
     "boundary": "The restricted fit is on a boundary, so the chi-square limit does not hold.",
@@ -140,9 +141,10 @@ def run_test(
 
     holds = {
         "nothing_tested": df == 0,
-        "not_converged": not ratio.converged[0],
+        "no_ratio": np.isnan(ratio.statistic[0]),
+        "not_converged": not (ratio.converged[0] or np.isnan(ratio.statistic[0])),
         "label_switching": ratio.restricted.penalty[0] > 0,
-        "boundary": samples.on_boundary(ratio.restricted.theta)[0],
+        "boundary": np.isnan(found.z) and samples.on_boundary(ratio.restricted.theta)[0],
     }
     own = (Note(code, text) for code, text in CAUTIONS.items() if holds[code])
     cautions = (*on_unlike_states(case.unlike, names), *allocation.notes, *found.cautions, *own)
@@ -161,7 +163,7 @@ def run_test(
         df=df,
         chi2_pvalue=chi2_pvalue,
         fits=tuple(fits),
-        restricted=tuple(restricted),
+        restricted=() if holds["no_ratio"] else tuple(restricted),
         restricted_loglik=float(ratio.restricted.value[0]),
         case=case,
     )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from markovlab.comparison.restriction import Residual, Restriction
 from markovlab.comparison.samples import Samples
-from markovlab.core.errors import FitError, InputError, LimitError, listing
+from markovlab.core.errors import FitError, InputError, LimitError, listing, unknown
 from markovlab.core.interfaces import ClosedForm
 from markovlab.core.layout import DERIVED, Layout
 from markovlab.core.optimiser import Optimum
@@ -36,6 +36,10 @@ class Hypothesis(Protocol):
     label_dependent: bool  # renumbering one sample's states would change what it says
     tied: np.ndarray | None  # (d,), if it is an equality within one pooled model
     spreads: Sequence[str]  # the coefficients whose sds between individuals it equates
+
+    @property
+    def attainable(self) -> bool:
+        """Whether some parameters are sure to satisfy it."""
 
     @property
     def residual(self) -> Residual:
@@ -90,6 +94,10 @@ def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:
     whole = {"all", "transitions", "emissions"} & set(names)
     if "states" in names or (len(states) > 1 and whole):
         raise InputError(REMARK_5)
+    if (inner := samples.likelihoods[0].conditional.layout).states:
+        known = dict.fromkeys([*inner.selections(), *DERIVED, "spread", *inner.names])
+        for name in set(names) - set(known):
+            raise unknown("free parameter", name, known)
     text = f"equal {' and '.join(names)}".replace("equal all", "equality of all parameters")
     if "spread" in names:
         return Restriction.of_spreads(samples)
@@ -149,6 +157,7 @@ def _require_size(size: int) -> None:
 class Equality:
     """The tied parameters of every sample take one slot of the restricted vector."""
 
+    attainable = True
     spreads: Sequence[str] = ()
 
     def __init__(self, samples: Samples, masks: Sequence[np.ndarray], text: str) -> None:

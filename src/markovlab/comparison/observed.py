@@ -22,6 +22,7 @@ from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
+from markovlab.inference.mixed.layout import MixedLayout
 from markovlab.inference.mixed.population import Random, fit_population
 
 THREADED = 2_000  # rows in a sample
@@ -64,7 +65,8 @@ def observe(
 ) -> tuple[Ratio, list[Search]]:
     """The statistic of one data set, and its free fits with their states matched.
 
-    Raises where the hypothesis cannot be fitted.
+    Raises where the hypothesis cannot be fitted. For populations that are far apart, no fit under
+    it may keep every individual proper: the statistic is then NaN.
     """
     free = [search.as_optimum() for search in searches]
     ratio = _restrict(samples, hypothesis, match(samples, free), seed)
@@ -72,7 +74,7 @@ def observe(
         # A better free fit can pair its states differently.
         again = _restrict(samples, hypothesis, match(samples, ratio.free), seed)
         ratio = replace(again, repaired=ratio.repaired)
-    if np.isnan(ratio.statistic[0]):
+    if np.isnan(ratio.statistic[0]) and not (samples.mixed and hypothesis.attainable):
         raise FitError(
             f"No proper maximum was found under {hypothesis.text}. The restriction may be "
             "impossible, or have no slope where it holds: write a - b, not (a - b) ** 2."
@@ -89,11 +91,27 @@ def observe(
     return ratio, matched
 
 
+def _near_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray) -> Starts:
+    """For populations: one Newton step onto the hypothesis, with spreads widened by that step.
+
+    Each individual can then keep its mode, and no spread is stuck at zero.
+    """
+    information = typical_information(samples, theta)
+    slope = hypothesis.jacobian(samples, theta)[0]
+    gain = np.linalg.solve(information, slope.T)
+    step = -gain @ np.linalg.pinv(slope @ gain, hermitian=True) @ hypothesis.residual(theta)[0]
+    moved = []
+    for (likelihood, own, _), shift in zip(samples.each(theta), samples.split(step), strict=True):
+        layout = likelihood.layout
+        wide = layout.covering(own[0], shift) if isinstance(layout, MixedLayout) else own[0]
+        moved.append(wide + shift)
+    return Starts(np.hstack(moved)[None], information, theta[:0], 0, thresholds.MIXED_TOLERANCE)
+
+
 def _restrict(samples: Samples, hypothesis: Hypothesis, free: list[Optimum], seed: int) -> Ratio:
     theta = np.hstack([fit.theta for fit in free])
-    if samples.mixed:  # the individuals' modes belong to the free fits, so those are the start
-        information = typical_information(samples, theta)
-        starts = Starts(theta, information, theta[:0], 0, thresholds.MIXED_TOLERANCE)
+    if samples.mixed:
+        starts = _near_free_fits(samples, hypothesis, theta)
         return repair(samples, free, fit_restricted(samples, hypothesis, free, starts), starts)
     points, pooled, short = theta[:0], None, samples.cost < thresholds.LONG_COMPARISON
     if short and not hypothesis.total:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from markovlab.comparison.compare import compare
+from markovlab.comparison.correspondence import UNLIKE
 from markovlab.comparison.hypotheses import Equal
 from markovlab.core.errors import FitError, InputError, LimitError, unknown
 from markovlab.core.inputs import DataLike
@@ -46,7 +47,8 @@ def compare_pairs(
     -------
     pandas.DataFrame
         A row for each pair `a`, `b`, with its `pvalue` and `adjusted_pvalue`. A pair with no
-        proper maximum has NaN, and the reason in `note`.
+        proper maximum has NaN, and the reason in `note`. `unlike_states` is true for a pair whose
+        states do not correspond.
 
     Examples
     --------
@@ -73,12 +75,13 @@ def compare_pairs(
                 paired=paired, names=(a, b), rng=stream(seed, *sorted([str(a), str(b)])),
             )  # fmt: skip
         except FitError as error:
-            return {"a": a, "b": b, "note": str(error)}
+            return {"a": a, "b": b, UNLIKE: False, "note": str(error)}
         values = {name: getattr(found, name) for name in columns}
-        return {"a": a, "b": b, **values, "note": " ".join(found.cautions)}
+        unlike = bool(found.case.unlike)
+        return {"a": a, "b": b, **values, UNLIKE: unlike, "note": " ".join(found.cautions)}
 
     rows = map_batches(test, len(pairs), 1, "pairs")
-    table = pd.DataFrame(rows, columns=["a", "b", *columns, "adjusted_pvalue", "note"])
+    table = pd.DataFrame(rows, columns=["a", "b", *columns, "adjusted_pvalue", UNLIKE, "note"])
     table["adjusted_pvalue"] = adjusted(table["pvalue"].to_numpy(float), adjust)
     if adjust == "holm" and len(pairs) / (draws + 1) > 0.05:
         hint = f"With {draws} draws no pair can reach 0.05 after adjustment: use {20 * len(pairs)}."

@@ -51,6 +51,10 @@ class Restriction:
     def __init__(self, residual: Residual, text: str, names: Sequence[str] = ()) -> None:
         self.residual, self.text, self.names = residual, text, names
 
+    @property
+    def attainable(self) -> bool:
+        return bool(self.names or self.spreads)
+
     def quantities(self, theories: Sequence[Uncertainty]) -> Sequence[str]:
         return self.names
 

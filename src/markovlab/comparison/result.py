@@ -19,6 +19,7 @@ from markovlab.inference.intervals import require_level
 from markovlab.inference.result import FitResult
 
 FEW_SAMPLES = 6  # whose fits are described one by one
+MOST_STORED = 200_000  # rows of time budgets in a saved test
 SHOWN = 0.05  # printing lists the differences with an adjusted p-value up to this
 
 
@@ -171,6 +172,12 @@ class Comparison(Calibrated, Result):
     def _budgets(self) -> pd.DataFrame:
         return common_budgets(self.case.samples, self.fits, self.names)
 
+    def _affordable(self, name: str) -> bool:
+        if name != "time_budget":
+            return True
+        rows = (len(fit.individuals) * len(getattr(fit, "symbols", ())) for fit in self.fits)
+        return sum(rows) <= MOST_STORED  # a chain has one for each individual and symbol
+
     def describe(self) -> list[str | pd.DataFrame]:
         error = f" (Monte Carlo error {self.mc_error:.2g})" if self.mc_error else ""
         ratio = f"likelihood-ratio statistic is {self.statistic:.3f} on {self.df} df"
@@ -187,7 +194,7 @@ class Comparison(Calibrated, Result):
         )
         first = [note for note in self.notes if note.code == UNLIKE]
         parts: list[str | pd.DataFrame] = [*first, f"{headline} {basis}", *self._findings(), table]
-        if not np.isnan(self.z):
+        if not np.isnan(self.z + self.statistic):
             parts.append(f"The {ratio}, which this p-value does not use.")
         return [*parts, *(note for note in self.notes if note.code != UNLIKE)]
 

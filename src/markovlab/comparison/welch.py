@@ -54,7 +54,8 @@ class Welch:
         units = np.arange(len(self.stratum))
         self.averaging = csr_array((1 / self.sizes[self.stratum], (self.stratum, units)))
         self.design = self.centred(self.member)
-        self.solver = np.linalg.pinv(self.design)
+        # The centred columns sum to zero, but only up to a rounding error that is no direction.
+        self.solver = np.linalg.pinv(self.design, rcond=1e-8)
         self.weights = contrasts @ self.solver  # (m, units)
         # A contrast of samples that no chain of shared strata connects has no estimate.
         self.weights[np.abs(self.weights @ self.design - contrasts).max(axis=1) > 1e-8] = 0.0

@@ -9,7 +9,7 @@ from markovlab.comparison.calibration.bootstrap import bootstrap
 from markovlab.comparison.calibration.chi_square import chi_square, is_large
 from markovlab.comparison.calibration.max_t import max_t
 from markovlab.comparison.calibration.permutation import permutation
-from markovlab.core.errors import InputError, LimitError, require_count, unknown
+from markovlab.core.errors import FitError, InputError, LimitError, require_count, unknown
 from markovlab.core.thresholds import SHORTEST_STRETCH, STRETCHES
 
 MOST_DRAWS = 10**7
@@ -49,6 +49,8 @@ def require_calibration(calibration: str, draws: int, allocation: Allocation | N
 
 
 def calibrate(case: Case, calibration: str, draws: int, seed: int) -> Calibrated:
+    if np.isnan(case.ratio.statistic[0]) and calibration not in ("auto", "individuals"):
+        raise FitError(f"No proper maximum was found under {case.hypothesis.text}.")
     found = METHODS[_choose(case) if calibration == "auto" else calibration](case, draws, seed)
     if not case.allocation.several:
         return found

@@ -68,15 +68,21 @@ class Columns:
 
     def __init__(self, tested: PseudoValues, seed: int) -> None:
         self.welch, self.seed = Welch(tested.allocation, _contrasts(len(tested.variances))), seed
-        self.values, self.sample = self.welch.centred(tested.values), tested.allocation.sample
+        centred, self.sample = self.welch.centred(tested.values), tested.allocation.sample
+        kept = _distinct(centred)
+        names, self.values, floor = (
+            pd.Index(tested.names)[kept],
+            centred[:, kept],
+            tested.floor[kept],
+        )
         # These scales are blind to the samples, so no permutation changes them.
-        names, sd = pd.Index(tested.names), np.sqrt((self.values**2).mean(axis=0) + tested.floor)
+        sd = np.sqrt((self.values**2).mean(axis=0) + floor)
         sums = [names.isin(family) / np.where(sd > 0, sd, np.inf) for family in tested.families]
         self.sums = np.reshape(sums, (-1, len(names))).T
-        self.floor = np.append(tested.floor, tested.floor @ self.sums**2)
+        self.floor = np.append(floor, floor @ self.sums**2)
         self.primary = np.flatnonzero(~names.isin(tested.derived))
         self.diffuse = len(self.primary) * len(self.welch.weights) > DIFFUSE_COLUMNS
-        self.roots = self._roots(tested.unit_variances)
+        self.roots = self._roots(tested.unit_variances[:, kept])
 
     def widened(self, values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, values @ self.sums], axis=-1)
@@ -128,6 +134,12 @@ class Columns:
             np.fill_diagonal(correlation, 1.0)
             roots.append(np.linalg.cholesky(correlation).T * sd)
         return roots
+
+
+def _distinct(values: np.ndarray) -> np.ndarray:
+    """A mask of the columns that repeat no earlier one, as a dwell time repeats its move."""
+    unit = values / (np.linalg.norm(values, axis=0) + 1e-300)
+    return ~np.triu(np.abs(unit.T @ unit) > 1 - 1e-9, 1).any(axis=0) | (len(values) < 4)
 
 
 def _contrasts(samples: int) -> np.ndarray:

@@ -100,7 +100,11 @@ def approximate(
     guide: Expansion,
 ) -> Laplace:
     """The approximation around the modes that `guide` leads to."""
-    modes = find_modes(likelihood, beta, loadings, individuals, *guide.posterior(beta, loadings))
+    start, covariance = guide.posterior(beta, loadings)
+    modes = find_modes(likelihood, beta, loadings, individuals, start, covariance)
+    if len(lost := np.flatnonzero(np.isinf(modes.value))):  # try from the typical individual
+        again = beta[lost], loadings[lost], individuals[lost], 0 * start[lost], covariance[lost]
+        modes.put(lost, find_modes(likelihood, *again))
     z, indices, across = modes.theta, individuals[:, None], loadings.swapaxes(1, 2)
     theta = beta + times(loadings, z)
     score = np.nan_to_num(likelihood.evaluate(theta, indices)[1])

@@ -52,6 +52,12 @@ class MixedLayout(Layout):
         zeros = np.zeros((*values.shape[:-1], len(self.rows)), dtype=values.dtype)
         return np.concatenate([values, zeros], axis=-1)
 
+    def covering(self, theta: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """Theta (d,) with the spreads that its individuals would show around beta + `shift`."""
+        theta, own = theta.copy(), slice(self.inner.size, self.inner.size + len(self.random))
+        theta[own] = np.hypot(theta[own], shift[self.random] / self.unit)
+        return theta
+
     def pack(self, law: object) -> np.ndarray:
         return self.widen(self.inner.pack(law))
 

@@ -11,6 +11,7 @@ import numpy as np
 from markovlab.core import thresholds
 from markovlab.core.errors import InputError, LimitError, listing
 from markovlab.core.interfaces import Likelihood, Search
+from markovlab.core.layout import Layout
 from markovlab.core.notes import Note
 from markovlab.inference.mixed.layout import MixedLayout
 from markovlab.inference.mixed.likelihood import MixedLikelihood
@@ -42,11 +43,15 @@ def fit_population(
 
     notes: list[Note] = []
     observed, auto = likelihood.observed[individuals], random == "auto" and not insist
-    if random is None or (observed > 0).sum() < (thresholds.POPULATION if auto else 2):
+    if random is None:
+        return likelihood, pooled
+    named = _named(likelihood.layout, random)  # a wrong name is refused whatever the data
+    if (observed > 0).sum() < (thresholds.POPULATION if auto else 2):
         return likelihood, pooled
     if auto and np.median(observed[observed > 0]) < thresholds.SHORTEST_FOR_SPREAD:
         return stays_pooled("The series are too short to show how individuals differ")
-    varying = _candidates(likelihood, pooled.theta, individuals, random)
+    # An estimate on a boundary has no spread: nobody leaves it.
+    varying = named & ~likelihood.fitter.on_boundary(pooled.theta[None], individuals[None])[0]
     if varying.sum() > thresholds.MOST_RANDOM:
         text = f"At most {thresholds.MOST_RANDOM} parameters can vary, not {varying.sum()}"
         if auto:
@@ -76,21 +81,18 @@ def fit_population(
     return point.likelihood, replace(found, notes=(*pooled.notes, *notes))
 
 
-def _candidates(
-    likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray, random: str | Sequence[str]
-) -> np.ndarray:
-    """(d,): what `random` names. An estimate on a boundary has no spread: nobody leaves it."""
-    layout = likelihood.layout
+def _named(layout: Layout, random: str | Sequence[str]) -> np.ndarray:
+    """(d,): what `random` names."""
     if random == "auto":
         # A slope or a mass at zero is mostly too weakly determined in one individual.
         fixed = [bool(one.term) or one.parameter == "zero_mass" for one in layout.coefficients]
-        named = layout.select("all") & ~np.array(fixed)
+        named = layout.select("all") & ~np.array(fixed, dtype=bool)
     else:
         names = [random] if isinstance(random, str) else random
         named = np.logical_or.reduce([layout.select(name) for name in names])
         if (named & ~layout.select("all")).any():
             raise InputError("An individual has one first state, so `initial` cannot be random.")
-    return named & ~likelihood.fitter.on_boundary(theta[None], individuals[None])[0]
+    return named
 
 
 def _independent(
