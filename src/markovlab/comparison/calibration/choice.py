@@ -3,6 +3,8 @@
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
 from markovlab.comparison.allocation import Allocation
 from markovlab.comparison.calibration.base import Calibrated, Case
 from markovlab.comparison.calibration.bootstrap import bootstrap
