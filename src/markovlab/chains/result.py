@@ -37,8 +37,11 @@ class CountFit(FitResult[L]):
 
     def time_budget(self) -> pd.DataFrame:
         """A row for each `id` and `state`: that symbol's `share` of those that are not missing."""
-        sequences = self._sequences
-        counts = [sequences.data.totals(sequences.codes == code) for code in range(sequences.size)]
+        sequences, data = self._sequences, self._sequences.data
+        owner = np.arange(data.individuals).repeat(np.diff(data.first_row))
+        cells = (sequences.codes.astype(np.int64) * data.individuals + owner)[sequences.codes >= 0]
+        counts = np.bincount(cells, minlength=sequences.size * data.individuals)
+        counts = counts.reshape(sequences.size, -1)
         table = pd.DataFrame(counts, pd.Index(sequences.symbols, name="state"), self._ids)
         return (table / table.sum()).T.stack().reset_index(name="share")
 

@@ -40,11 +40,15 @@ class Result(Displayed):
     def to_dict(self) -> dict[str, object]:
         """The public attributes, with the tables of `summary` and the like at the 95% level."""
         found = {}
-        for name in self.stored:
+        for name in filter(self._affordable, self.stored):
             with suppress(InputError):  # such as the stationary law of a chain that has several
                 value = getattr(self, name)
                 found[name] = value() if callable(value) else value
         return found
+
+    def _affordable(self, name: str) -> bool:
+        """False for a table that would be too large to compute unasked."""
+        return True
 
 
 def _number(value: float) -> str:
