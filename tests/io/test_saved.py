@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -136,7 +137,7 @@ def test_a_file_of_version_1_still_opens():
     [
         (lambda text: text[:-50], "damaged"),
         (lambda text: text.replace('"table"', '"tabel"'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3.*upgrade"),
         (lambda text: "[1, 2]", "not written by"),
     ],
 )
@@ -163,3 +164,59 @@ def test_what_cannot_be_saved_leaves_no_file(tmp_path):
 def test_every_family_survives_as_plain_data(name):
     model = build_model({"states": 3, "streams": {"y": {"family": name.upper()}}})
     assert build_model(json.loads(json.dumps(model_spec(model)))) == model
+
+
+@pytest.mark.parametrize("random", ["auto", "all", None, "mean", ["a[1,2]", "mean"]])
+@pytest.mark.parametrize("initial", ["auto", "stationary", "free", [0.25, 0.75]])
+def test_what_varies_and_the_first_state_survive(tmp_path, random, initial):
+    model = ml.HMM(2, ml.Normal(sd=1.0), random=random, initial=initial)
+    assert build_model(json.loads(json.dumps(model_spec(model)))) == model
+    law = model.at(MOVES, mean=[0, 3], initial=[0, 1] if initial in ("auto", "free") else None)
+    loaded = again(law, tmp_path)
+    assert loaded.model == law.model
+    assert_allclose(loaded.initial, law.initial)
+    assert loaded.loglik(Y[:3]) == pytest.approx(law.loglik(Y[:3]))
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"random": True}, "at random: True must be auto, all, none"),
+        ({"random": []}, "at random: .* must be auto"),
+        ({"initial": "fixed"}, "at initial: 'fixed' must be auto, stationary, free"),
+        ({"initial": [1, 0, 0]}, "Give 2 initial probabilities"),
+        ({"initial": [0.5, 0.6]}, "sum to one"),
+    ],
+)
+def test_a_faulty_setting_is_named(setting, message):
+    with pytest.raises(ml.InputError, match=message):
+        build_model({"states": 2, "streams": {"y": {"family": "normal"}}} | setting)
+
+
+def test_populations_come_back_whatever_names_their_individuals(tmp_path):
+    parts = [part + shift for part, shift in zip(np.split(Y, 3), [-1, 0, 1], strict=True)]
+    dated = {date(2024, 1, day): part for day, part in enumerate(parts, start=1)}
+    model = ml.HMM(2, ml.Normal(sd=1.0), random="mean")
+    test = ml.compare(model, dated, dict(enumerate(parts)), draws=19)
+    loaded = again(test, tmp_path)
+    assert loaded.z == test.z
+    assert_allclose(loaded.time_budget()["share"], test.time_budget()["share"])
+    assert [note.code for note in loaded.notes] == [note.code for note in test.notes]
+    saved, fit = loaded.fits[0], test.fits[0]
+    assert saved.mixed is True and saved.spread.equals(fit.spread) and fit.spread.max() > 0.5
+    assert_allclose(saved.by_individual, fit.by_individual)
+    assert saved.by_individual.index[0] == "2024-01-01"
+    assert_allclose([saved.initial, saved.estimate.initial], [fit.initial] * 2)
+    assert not np.allclose(fit.initial, fit.stationary, atol=0.01)
+
+
+def test_a_table_that_has_no_fit_or_is_huge_does_not_stop_a_save(tmp_path):
+    models = [GAUSSIAN, ml.HMM(2, ml.Normal())]
+    unlike = ml.compare(models, Y[:150], Y[150:], equal="transitions", calibration="chi2")
+    symbols = np.random.default_rng(0).integers(0, 600, (2, 200, 30))
+    huge = ml.compare(ml.MarkovChain(0), *map(list, symbols), calibration="chi2")
+    for test in unlike, huge:
+        loaded = again(test, tmp_path)
+        assert loaded.pvalue == test.pvalue
+        with pytest.raises(AttributeError, match="no 'time_budget'"):
+            loaded.time_budget()

@@ -4,11 +4,21 @@ The fields of `HMMSpec` and `ChainSpec` are the arguments and attributes of `HMM
 A field added here is thereby read from a config, passed to the model, saved and loaded.
 """
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool, StrictStr, field_validator
+from pydantic import Field, StrictBool, StrictStr, field_validator, model_validator
 
-from markovlab.core.schema import ByName, Names, Section, Whole
+from markovlab.core.schema import ByName, Distinct, Names, Number, Section, Whole, must_be
+
+POOLED = "none"  # `random=None`, where an empty value would mean the default
+Random = Annotated[
+    StrictStr | Distinct[StrictStr],
+    must_be("auto, all, none, or the names of different parameters, such as [transitions, mean]"),
+]
+Initial = Annotated[
+    Literal["auto", "stationary", "free"] | list[Number],
+    must_be("auto, stationary, free, or a probability for each state, such as [1, 0]"),
+]
 
 
 class FamilySpec(Section):
@@ -23,8 +33,14 @@ class HMMSpec(Section):
     states: Whole = Field(ge=1)
     streams: ByName[FamilySpec] = Field(min_length=1)
     transitions: StrictStr | None = None
-    random: StrictStr | list[StrictStr] | None = "auto"
-    initial: StrictStr | list[float] = "auto"
+    random: Random = "auto"
+    initial: Initial = "auto"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _none_pools(cls, given: Any) -> Any:
+        pools = isinstance(given, dict) and given.get("random", "auto") in (None, "None")
+        return given | {"random": POOLED} if pools else given
 
     @field_validator("transitions")
     @classmethod

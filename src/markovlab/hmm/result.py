@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.interfaces import Likelihood
+from markovlab.core.links import ANGLE, wrap
 from markovlab.core.notes import Note
 from markovlab.core.random import Seed, generator
 from markovlab.hmm.decoding import Decoder
@@ -58,7 +59,7 @@ class HMMFit(FitResult[Likelihood]):
     stored = (
         *("loglik", "aic", "bic", "converged", "observations", "missing", "transitions"),
         *("stationary", "notes", "summary", "parameters", "emissions", "dwell_times", "effects"),
-        *("starts", "starts_agreeing", "initial", "spread", "by_individual"),
+        *("starts", "starts_agreeing", "initial", "spread", "by_individual", "mixed"),
     )
 
     @property
@@ -115,7 +116,8 @@ class HMMFit(FitResult[Likelihood]):
     @property
     def by_individual(self) -> pd.DataFrame:
         """Each individual's own estimates: its posterior mode, which leans towards the typical."""
-        columns = {name: x.values for name, x in self._inner.layout.quantities(self._own).items()}
+        own = self._inner.layout.quantities(self._own)
+        columns = {name: wrap(x.values) if x.link is ANGLE else x.values for name, x in own.items()}
         ids = self.data.ids or range(self.data.individuals)
         return pd.DataFrame(columns, pd.Index(ids, name="id", tupleize_cols=False))
 

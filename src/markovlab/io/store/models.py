@@ -5,7 +5,7 @@ from typing import Any
 
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.inputs import VALUE
-from markovlab.core.specs import ChainSpec, FamilySpec, HMMSpec
+from markovlab.core.specs import POOLED, ChainSpec, FamilySpec, HMMSpec
 from markovlab.hmm import families
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.model import HMM
@@ -45,6 +45,7 @@ def build_model(spec: Mapping[str, Any]) -> Any:
 
         return MarkovChain(**ChainSpec.checked(spec, "The model").model_dump(exclude_none=True))
     options = dict(HMMSpec.checked(spec, "The model"))
+    options["random"] = None if options["random"] == POOLED else options["random"]
     streams = {column: _family(one) for column, one in options.pop("streams").items()}
     return HMM(family=streams[VALUE] if list(streams) == [VALUE] else streams, **options)
 

@@ -32,6 +32,8 @@ class Saved(Result):
             raise AttributeError(
                 f"A saved {self.kind} has no {name!r}. It has: {', '.join(self.values)}."
             )
+        if name == "time_budget":
+            return self.values[name].copy
         return partial(self._table, name) if name in METHODS else self.values[name]
 
     def _table(self, name: str, /, level: float = 0.95, method: str = "auto") -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,14 +14,16 @@ import pandas as pd
 from markovlab.chains.free.law import Chain
 from markovlab.core.display import Result
 from markovlab.core.errors import InputError
+from markovlab.core.notes import Note
 from markovlab.hmm.law import HMMLaw
 from markovlab.io import files
+from markovlab.io.store.migration import from_format_1
 from markovlab.io.store.models import build_model, model_spec
 from markovlab.io.store.plain import Saved
 from markovlab.io.write import atomic
 
 FORMAT = "markovlab result"
-VERSION = 1
+VERSION = 2
 
 
 def save(result: object, path: str | Path) -> None:
@@ -57,7 +60,8 @@ def load(path: str | Path) -> Any:
     -------
     Saved, or whatever else was saved
         A fit or a test has its attributes and its tables at the 95% level, but no observations.
-        A law, such as a fit's `estimate`, works in full.
+        A law, such as a fit's `estimate`, works in full. An HMM saved in format 1 has
+        `random=None` and `initial="stationary"`, as every HMM then had.
 
     Examples
     --------
@@ -77,7 +81,8 @@ def load(path: str | Path) -> Any:
                 f"its format is version {document['version']}, and this release reads up to "
                 f"{VERSION}; upgrade markovlab"
             )
-        return _unpack(document["result"])
+        packed = document["result"]
+        return _unpack(from_format_1(packed) if document["version"] == 1 else packed)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         cause = error if isinstance(error, InputError) else f"it is damaged ({error!r})"
         raise InputError(f"Cannot load {path}: {str(cause).rstrip('.')}.") from error
@@ -109,6 +114,8 @@ def _pack(value: Any) -> Any:
         return {"tuple": _pack(list(value))}
     if isinstance(value, list):
         return [_pack(item) for item in value]
+    if isinstance(value, Note):
+        return {"note": [value.code, str(value)]}
     value = value.item() if isinstance(value, np.generic) else None if value is pd.NA else value
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": str(value)}
@@ -118,7 +125,13 @@ def _pack(value: Any) -> Any:
 
 
 def _column(column: pd.Series | pd.Index) -> dict[str, Any]:
-    packed = {"type": str(column.dtype), "values": _pack(column.tolist())}
+    try:
+        packed = {"type": str(column.dtype), "values": _pack(column.tolist())}
+    except InputError:
+        if column.name != "id":
+            raise
+        # Anything can name an individual, such as a date or a path.
+        return {"type": "str", "values": [str(name) for name in column]}
     if isinstance(column.dtype, pd.CategoricalDtype):
         packed["levels"] = _pack(column.dtype.categories.tolist())
     return packed
@@ -141,6 +154,7 @@ def _hmm(law: HMMLaw) -> dict[str, Any]:
     covariates = None if law.covariates is None else law.covariates.reset_index(drop=True)
     return {
         "transitions": law.transitions,
+        "initial": None if law.chain.initial is None else law.initial,
         "emissions": emissions,
         "levels": levels,
         "effects": law.effects,
@@ -175,10 +189,14 @@ def _read_hmm(packed: dict[str, Any]) -> HMMLaw:
     spec, at = _unpack(packed["model"]), _unpack(packed["at"])
     for column, levels in at["levels"].items():
         spec["streams"][column]["levels"] = levels
-    model = build_model(spec)
-    return model.at(
-        at["transitions"], effects=at["effects"], covariates=at["covariates"], **at["emissions"]
-    )
+    model, own = build_model(spec), at["initial"]
+    given = {name: at[name] for name in ("transitions", "effects", "covariates")} | at["emissions"]
+    if own is not None:
+        return model.at(initial=own, **given)
+    # `at` refuses a stationary start if a state is transient, but a saved law may have one.
+    anywhere = np.full(model.states, 1 / model.states)
+    law = build_model(spec | {"initial": "free"}).at(initial=anywhere, **given)
+    return replace(law, model=model, chain=replace(law.chain, initial=None))
 
 
 def _read_chain(packed: dict[str, Any]) -> Chain:
@@ -188,6 +206,7 @@ def _read_chain(packed: dict[str, Any]) -> Chain:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "float": float,
+    "note": lambda parts: Note(*parts),
     "tuple": lambda items: tuple(_unpack(items)),
     "array": lambda items: np.array(_unpack(items)),
     "dict": lambda pairs: dict(_unpack(pairs)),
