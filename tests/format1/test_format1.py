@@ -68,3 +68,36 @@ def test_an_archive_is_intact_and_its_fits_open(tmp_path):
     for line, rows in DATA.groupby("line"):
         fit = ml.load(tmp_path / "results" / "fits" / "hidden" / f"{line}.json")
         assert fit.estimate.loglik(rows) == pytest.approx(fit.loglik)
+
+
+def test_every_hmm_opens_as_the_pooled_model_that_it_was():
+    saved = ml.load(HERE / "results.json")
+    fits = [saved["hmm fit"], *saved["hmm test"].fits]
+    for one in *fits, saved["hmm"], *saved["hmm test"].restricted:
+        assert (one.model.random, one.model.initial) == (None, "stationary")
+        assert one.initial == pytest.approx(one.stationary)
+    assert not any(fit.mixed for fit in fits)
+    assert np.isnan(saved["hmm test"].z)
+
+
+def test_a_law_with_a_transient_state_opens_and_can_be_saved_again(tmp_path):
+    # As release 0.1.0 wrote HMM(2, Poisson()).at([[0.5, 0.5], [0, 1]], rate=[1, 5]).
+    law = ml.load(HERE / "transient.json")
+    ml.save(law, tmp_path / "again.json")
+    for one in law, ml.load(tmp_path / "again.json"):
+        assert one.initial.tolist() == [0, 1]
+        assert one.loglik([0, 0]) == pytest.approx(-10)
+
+
+def test_a_config_gets_the_present_defaults():
+    hidden = load(HERE / "config.yaml")["study"]["models"]["hidden"]
+    assert (hidden["random"], hidden["initial"]) == ("auto", "auto")
+
+
+def test_a_rerun_that_differs_is_put_down_to_the_release(tmp_path):
+    with zipfile.ZipFile(ARCHIVE) as archive:
+        archive.extractall(tmp_path)
+    assert "Another release" not in str(verify(ARCHIVE, tmp_path, rerun=True))
+    (tmp_path / "results/tables/study_hidden_tests.csv").write_text("z\n1\n")
+    said = " ".join(str(verify(ARCHIVE, tmp_path, rerun=True)).split())
+    assert "Another release of markovlab made this archive" in said and "random: none" in said

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from markovlab.core.errors import InputError
-from markovlab.pipeline.archive import restore_study, source_of, verify, write_archive
+from markovlab.pipeline.archive import code_hash, restore_study, source_of, verify, write_archive
 
 CONFIG = {"version": 1, "seed": 7, "study": {"title": "Élan: <b>"}}
 TABLE = (
@@ -146,6 +146,16 @@ def test_a_missing_result_or_file_is_named(archive, results, tmp_path):
         verify(archive, tmp_path / "nowhere")
     with pytest.raises(InputError, match="Cannot read"):
         verify(tmp_path / "nowhere.zip")
+
+
+@pytest.mark.parametrize("same_code", [True, False])
+def test_only_other_code_excuses_a_rerun_that_differs(results, tmp_path, same_code):
+    table, source = results / "tables/t.csv", {"code": code_hash() if same_code else "0" * 16}
+    write_archive(tmp_path / "run.zip", results, [table], CONFIG, source)
+    table.write_text(TABLE.replace("12.5", "13"))
+    checked = verify(tmp_path / "run.zip", results, rerun=True)
+    assert not checked.ok
+    assert ("Another release" in str(checked)) != same_code
 
 
 def test_the_commit_and_uncommitted_changes_are_found(tmp_path):

@@ -72,7 +72,7 @@ def verify(archive: Path, against: Path | None, rerun: bool) -> int:
                     "The archived config did not run; see the log above. An archive holds no input "
                     "files: they are found only while it lies in its study's folder results/."
                 )
-        verdict = verify(archive, against)
+        verdict = verify(archive, against, rerun)
     click.echo(verdict)
     return 0 if verdict.ok else 1
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 # The names of columns, then absolute and relative tolerances. The first that fits applies.
 RULES = [
-    (r"loglik|aic|bic|statistic", 0.002, 0.0),
+    (r"loglik|aic|bic|statistic|z", 0.002, 0.0),
     (r"repaired|boundary|failed", 3.0, 0.05),
     (r".*size_.*|.*rate.*|power|percentile|pp_distance|empirical|(adjusted_)?pvalue", 0.002, 0.0),
     (r".*", 1e-4, 1e-3),

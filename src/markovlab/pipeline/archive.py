@@ -27,6 +27,7 @@ from markovlab.core.display import Displayed
 from markovlab.core.errors import InputError, listing
 from markovlab.io.write import atomic
 from markovlab.pipeline.agreement import TOLERANCES, disagreement
+from markovlab.pipeline.code import PACKAGE, fingerprint
 
 FORMAT, VERSION = "markovlab archive", 1
 MANIFEST, CONFIG, SUMS, RESULTS = "manifest.json", "config.yaml", "SHA256SUMS", "results/"
@@ -41,6 +42,7 @@ class Verification(Displayed):
     manifest: dict[str, Any]
     files: pd.DataFrame  # file, status, detail
     against: Path | None
+    explanation: str = ""  # of why a rerun may disagree
 
     @property
     def ok(self) -> bool:
@@ -62,6 +64,8 @@ class Verification(Displayed):
         parts.append(
             f"{self.against} {'agrees' if self.ok else 'DOES NOT agree'} with it: {counts}."
         )
+        if self.explanation and not self.ok:
+            parts.append(self.explanation)
         failed = self.files[self.files["status"].isin(FAILURES)]
         parts += [f"{row.file}: {row.detail}" for row in failed.itertuples()]
         return [*parts, f"Tables are compared cell by cell. {TOLERANCES}"]
@@ -113,10 +117,16 @@ def source_of(root: Path) -> dict[str, Any]:
     return {"commit": origin.get("vcs_info", {}).get("commit_id")}
 
 
-def verify(archive: Path, against: Path | None = None) -> Verification:
+def code_hash() -> str:
+    """Of the installed package's source."""
+    return fingerprint(*PACKAGE.rglob("*.py"))
+
+
+def verify(archive: Path, against: Path | None = None, rerun: bool = False) -> Verification:
     """Check an archive and, given the results folder of another run, compare the two.
 
     A damaged archive raises `InputError`. A run that disagrees gives a result that is not `ok`.
+    `rerun` says that the installed code made that run, from the archived config.
     """
     if against is not None:
         against = Path(against)
@@ -130,7 +140,29 @@ def verify(archive: Path, against: Path | None = None) -> Verification:
             for name, digest in sums.items()
             if name.startswith(RESULTS)
         ]
-    return Verification(manifest, pd.DataFrame(rows, columns=["file", "status", "detail"]), against)
+        explanation = _other_release(manifest, yaml.safe_load(opened.read(CONFIG))) if rerun else ""
+    files = pd.DataFrame(rows, columns=["file", "status", "detail"])
+    return Verification(manifest, files, against, explanation)
+
+
+def _other_release(manifest: dict[str, Any], config: dict[str, Any]) -> str:
+    """What to say if other code made the archive. Between releases only the hash tells."""
+    then, now = manifest["markovlab"], metadata.version("markovlab")
+    if then == now and manifest["source"].get("code") in (None, code_hash()):
+        return ""
+    text = (
+        f"Another release of markovlab made this archive: {then}, and this is "
+        f"{now if then != now else f'{now} with other code'}. Methods and defaults change between "
+        "releases, so the differences need not be a fault in the data or in the archive. To "
+        "reproduce it exactly, install the release or commit that made it."
+    )
+    models = config.get("study", {}).get("models", {}).values()
+    if any("streams" in model and "random" not in model for model in models):  # defaults are listed
+        text += (
+            " That release pooled the animals of each group, as `random: none` and "
+            "`initial: stationary` do now, and its default tests were different."
+        )
+    return text
 
 
 def restore_study(archive: Path, folder: Path) -> None:
