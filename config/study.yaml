@@ -29,7 +29,8 @@ study:
     # block: day     # animals are compared only within a day, dish or batch
     # paired: true   # the same animals are in each group, such as before and after
 
-  # Each model is fitted to every animal and to every group. The first gives the report's answer.
+  # Each model is fitted to every group, in which each animal has parameters of its own.
+  # The first model gives the report's answer.
   models:
     movement:
       states: 2
@@ -40,6 +41,8 @@ study:
         step: {family: gamma}
         angle: {family: vonmises, shared: [mean]} # one mean direction for all states
       # transitions: "~ light"   # switching depends on a column of the data
+      # random: [transitions]    # what varies between animals: auto, all, none or names
+      # initial: stationary      # the first state: auto, stationary, free or such as [1, 0]
     # A Markov chain, for what is observed directly:
     # turns:
     #   order: 1
@@ -47,8 +50,9 @@ study:
     #   cuts: [-0.3, 0.3]   # numbers become symbols; not needed for a column of symbols
     #   symbols: [right, straight, left]
 
-  # What is equal between the groups, if the hypothesis is true: all, transitions, emissions, a
-  # parameter such as step.mean, or a list of these. Choose them before you see the results.
+  # What is equal between the groups, if the hypothesis is true: all, transitions, emissions,
+  # stationary (shares of time), dwell (lengths of stays), spread (how much the animals vary), a
+  # parameter such as step.mean, or a list. Choose them before you see the results.
   hypotheses: [all, transitions]
 
   tests:

@@ -1,77 +1,76 @@
 # %% tags=["parameters"]
 data_checks = data_notes = figure_folders = None
-animals_tables = groups_tables = estimates_tables = budgets_tables = None
-tests_tables = differences_tables = meanings_tables = test_details = None
-study = seed = None
+animals_tables = groups_tables = estimates_tables = budgets_tables = meanings_tables = None
+tests_tables = differences_tables = tested_tables = shares_tables = None
+fit_details = test_details = study = seed = None
 
 # %%
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 
-from markovlab.report import page, wording
-from markovlab.study.diagnostics import mean_budgets, misfits
+from markovlab.report import findings, page, wording
+from markovlab.report.methods import methods
+from markovlab.report.results import ModelResults
+from markovlab.study.diagnostics import mean_budgets
+from markovlab.study.tests import behind_pvalues
 
 facts = json.loads(Path(data_notes).read_text())
 units = facts["units"] | ({"length": study["data"]["unit"]} if "unit" in study["data"] else {})
+by = study["groups"].get("by")
+files = {
+    "animals": animals_tables,
+    "groups": groups_tables,
+    "estimates": estimates_tables,
+    "budgets": budgets_tables,
+    "meanings": meanings_tables,
+    "fit_details": fit_details,
+    "tests": tests_tables,
+    "differences": differences_tables,
+    "tested": tested_tables,
+    "shares": shares_tables,
+    "details": test_details,
+}
 models = []
 for i, (name, spec) in enumerate(study["models"].items()):
-    model = SimpleNamespace(
-        name=name,
-        spec=spec,
-        folder=Path(figure_folders[i]),
-        animals=wording.read_result(animals_tables[i]),
-        groups=wording.read_result(groups_tables[i]),
-        estimates=wording.read_result(estimates_tables[i]),
-        budgets=wording.read_result(budgets_tables[i]),
-        tests=wording.read_result(tests_tables[i]),
-        differences=wording.read_result(differences_tables[i]),
-    )
-    model.tests["cautions"] = [t["cautions"] for t in json.loads(Path(test_details[i]).read_text())]
-    meanings = wording.read_result(meanings_tables[i])
-    model.labels = wording.parameter_labels(model.estimates, meanings, units)
+    model = ModelResults(spec, units, {kind: paths[i] for kind, paths in files.items()})
+    model.name, model.folder = name, Path(figure_folders[i])
     models.append(model)
-
-
-def verdict(model):
-    by = study["groups"].get("by")
-    said = wording.answer(model.tests, [wording.group_name(g, by) for g in model.groups.group])
-    if (model.tests[model.tests.scope == "groups"].pvalue <= wording.LEVEL).any():
-        said += " " + wording.clearest(model.differences, model.labels, by)
-    return said
 
 
 def warnings(model):
     """What a reader must see before relying on the answer."""
     if said := wording.cautions(model.tests[model.tests.scope != "pair"]):
         page.warn(" ".join(said))
-    if len(unfitted := model.animals[~model.animals.fitted]):
-        page.warn(
-            f"{len(unfitted)} of {len(model.animals)} animals could not be fitted on their own, "
-            f"and {(~unfitted.used).sum()} of those are left out of the groups and tests."
-        )
-        fate = unfitted.used.map({True: "kept", False: "left out"})
-        table = unfitted[["id", "group"]].assign(**{"in its group": fate, "reason": unfitted.note})
-        page.show(table, "The animals with no fit of their own.")
-    if len(misfit := misfits(model.groups)):
-        page.warn(
-            f"The model misses much of the pattern in {wording.joined(list(misfit.group))}: "
-            f"successive residuals correlate by up to {misfit.autocorrelation.max():.2f}. Read "
-            "its states with care, and see the checks below."
-        )
+    if misfit := model.noted("misfit"):
+        group, note = next(iter(misfit.items()))
+        others = f" The same holds for {wording.joined(list(misfit)[1:])}." * (len(misfit) > 1)
+        page.warn(f"The model fits {wording.group_name(group, by)} imperfectly. {note}{others}")
+    if len(unused := model.animals[~model.animals.used]):
+        page.warn(f"{len(unused)} of {len(model.animals)} animals gave no usable data.")
+        table = unused[["id", "group"]].assign(**{"in its group": "left out"}, reason=unused.note)
+        page.show(table, "The animals that no fit or test uses.")
     if lost := [
         group for group in model.animals.group.unique() if group not in set(model.groups.group)
     ]:
         page.warn(f"No usable animal is left in {wording.joined(lost)}.")
+    for row in model.groups[~model.groups.group.isin(model.fits)].itertuples():
+        page.warn(f"The model could not be fitted to {row.group}. {row.note}")
+
+
+def lead(model):
+    page.answer(findings.verdict(model, by))
+    if study["simulated"] and model is models[0]:
+        page.warn("These data are simulated. No animal was recorded.")
+    warnings(model)
+    if len(found := findings.differing(model, by)) > 1:
+        with page.section(f"What differs: {len(found)} findings", opened=len(found) <= 12):
+            page.bullets(found)
 
 
 page.heading(study["title"], 1)
-page.answer(verdict(models[0]))
-if study["simulated"]:
-    page.warn("These data are simulated. No animal was recorded.")
-warnings(models[0])
+lead(models[0])
 
 
 # %%
@@ -82,40 +81,38 @@ def pictures(model, pattern, caption):
 
 
 def tests(model):
-    rows = model.tests
+    rows = behind_pvalues(model.tests)
     between = (rows.a + " and " + rows.b).fillna("all groups")
     table = pd.DataFrame(
         {
             "between": between.where(rows.scope != "within", "the animals of " + rows.a),
             "equal": rows.hypothesis,
-            **rows[["statistic", "df"]],
+            "likelihood ratio": rows.statistic,
+            **rows[["df", "z"]],
             "p": rows.pvalue,
             "Monte Carlo error": rows.mc_error,
             "p adjusted": rows.adjusted_pvalue,
-            "p by χ²": rows.chi2_pvalue,
         }
     )
+    table.loc[rows.void, "caution"] = "the states do not correspond"
     page.heading("Tests", 3)
     page.show(
         table.dropna(axis="columns", how="all"),
-        "Report p. The χ² value is for comparison: it takes the animals of a group to be alike, "
-        "and is too small where they are not. A large p does not show that groups are the same.",
-        dict.fromkeys(["p", "p adjusted", "p by χ²"], page.pvalue)
-        | {"statistic": ".2f", "df": ".0f", "Monte Carlo error": ".3f"},
+        "Each p-value stands beside the statistic that it came from. "
+        + "z is the largest standardised difference among the tested quantities. "
+        * bool(rows.z.notna().any())
+        + "A large p does not show that groups are the same.",
+        dict.fromkeys(["p", "p adjusted"], page.pvalue)
+        | {"likelihood ratio": ".2f", "z": ".2f", "df": ".0f", "Monte Carlo error": ".3f"},
     )
-    methods = rows.dropna(subset="method").groupby(["hypothesis", "method"], sort=False).groups
-    page.bullets(f"For “{equal}”, p comes from {method}." for equal, method in methods)
+    sources = rows.dropna(subset="method").groupby(["hypothesis", "method"], sort=False).groups
+    page.bullets(f"For “{equal}”, p comes from {method}." for equal, method in sources)
     page.bullets(
         f"{a} and {b}: {sentence}"
         for (a, b), pair in rows[rows.scope == "pair"].groupby(["a", "b"], sort=False)
         for sentence in wording.cautions(pair)
     )
-    pictures(
-        model,
-        "null_*",
-        "The observed statistic among those resampled under the hypothesis. Sign flips use a score "
-        "statistic, not the likelihood ratio of the table.",
-    )
+    pictures(model, "null_*", "The observed statistic among those resampled under the hypothesis.")
     pictures(model, "pairs_*", "Each pair of groups, adjusted for the number of pairs.")
 
 
@@ -123,56 +120,102 @@ def interval(rows):
     return rows.lower.map(page.number) + " to " + rows.upper.map(page.number)
 
 
-def estimates(model):
-    page.heading("Estimates and effect sizes", 3)
-    pictures(
-        model,
-        "estimates",
-        "Dots are the animals' own fits; a triangle is one beyond the axis. Diamonds are the fits "
-        "to whole groups, with 95% intervals.",
-    )
-    pictures(model, "transitions_*", "The transition probabilities of each group.")
-    for (a, b), rows in model.differences.groupby(["a", "b"], sort=False):
+def differences(model):
+    for (a, b), rows in model.comparable(model.differences).groupby(["a", "b"], sort=False):
         table = pd.DataFrame(
             {
-                "parameter": rows.parameter.replace(model.labels),
+                "parameter": rows.parameter.map(model.labels),
                 f"in {a}": rows.estimate_a,
                 f"in {b}": rows.estimate_b,
                 "difference": rows.difference,
                 "95% interval": interval(rows),
             }
         )
-        page.show(table, f"{b} less {a}. The intervals are not adjusted for their number.")
-    rows = model.estimates
-    table = rows[["group"]].assign(parameter=rows.parameter.replace(model.labels))
+        tested = model.tested[(model.tested.a == a) & (model.tested.b == b)]
+        adjusted = {
+            f"adjusted p, in “{equal}”": rows.parameter.map(
+                own.set_index("parameter").adjusted_pvalue
+            )
+            for equal, own in tested.groupby("hypothesis", sort=False)
+        }
+        page.show(
+            table.assign(**adjusted),
+            f"{b} less {a}. The intervals are not adjusted for their number."
+            + " Each p-value is, for all the quantities of its hypothesis." * bool(adjusted)
+            + " A row that names a state may compare different behaviours." * model.unlike,
+            dict.fromkeys(adjusted, page.pvalue),
+        )
+
+
+def estimates(model):
+    page.heading("Estimates and effect sizes", 3)
+    dots = "each animal's own parameters, which lean towards its group's"
+    pictures(
+        model,
+        "estimates",
+        f"Dots are {dots if model.hidden else 'fits to single animals'}; a triangle is one beyond "
+        f"the axis. Diamonds are {'the typical animal' if model.hidden else 'the whole group'}, "
+        "with 95% intervals."
+        + f" The animals of {wording.joined(model.pooled)} are pooled, so they have no dots."
+        * bool(model.pooled)
+        + " The states of one group are not those of another." * model.unlike,
+    )
+    pictures(model, "transitions_*", "The transition probabilities of each group.")
+    differences(model)
+    rows = model.comparable(model.estimates)
+    table = rows[["group"]].assign(parameter=rows.parameter.map(model.labels))
     table = table.assign(**rows[["estimate", "se"]], **{"95% interval": interval(rows)})
-    caption = "The estimates of each group."
-    page.show(table.assign(method=rows.note), caption, folded=len(model.differences) > 0 or None)
-    caption = "The fit to each animal."
-    page.show(model.animals.drop(columns=["used", "fitted"]), caption, FORMATS, folded=True)
+    table, caption = table.assign(method=rows.note), "The estimates of each group."
+    if len(model.pooled) < len(model.fits) and model.hidden:
+        table["spread"] = rows.spread
+        caption += " The spread is the sd between animals, in logs or log-odds: 0.2 is about 20%."
+    page.show(table, caption, folded=len(model.differences) > 0 or None)
+    hidden = set(model.estimates.parameter) - set(rows.parameter)
+    animals = model.animals.drop(columns=["used", "fitted", *hidden], errors="ignore")
+    page.show(animals, "The estimates of each animal.", FORMATS, folded=True)
 
 
 def budgets(model):
     page.heading("Time budgets", 3)
-    pictures(model, "budgets", "Each animal's time in each state, under the fit to its group.")
-    page.show(
-        mean_budgets(model.budgets).rename(columns={"dwell": "bout length (intervals)"}),
-        "Means over the animals of each group; the length is the mean over all its bouts.",
-        {"share": ".1%"},
-    )
+
+    def means(table, caption, **options):
+        table = mean_budgets(table).rename(columns={"dwell": "bout length (intervals)"})
+        caption += " Means over the animals"
+        caption += "; the length is the mean over all bouts." if model.hidden else "."
+        page.show(table, caption, {"share": ".1%"}, **options)
+
+    if not model.hidden or len(model.groups) == 1:
+        pictures(model, "budgets", "Each animal's time in each state.")
+        means(model.budgets, "Time in each state.")
+        return
+    if len(model.shares):
+        order = findings.ordering(model)
+        page.say(
+            "These states come from one fit to all the animals, so each means the same in every "
+            "group." + f" They are numbered by rising {order}." * bool(order)
+        )
+        pictures(model, "budgets", "Each animal's time in each of the common states.")
+        means(model.shares, "Time in the common states.")
+    else:
+        page.warn("No common states could be fitted, so the groups' budgets cannot be compared.")
+    if not model.unlike:
+        caption = "Time in each animal's own states, which allow for its being slow or fast."
+        means(model.budgets, caption, folded=True)
 
 
 def checks(model):
     page.heading("Does the model fit?", 3)
     page.show(
-        model.groups.drop(columns="note").rename(columns=HEADS), "The fit to each group.", FORMATS
+        model.groups.drop(columns="note").rename(columns=HEADS),
+        "The fit to each group. In a mixed one, each animal has its own parameters.",
+        FORMATS,
     )
     page.bullets(
         f"{row.group}: {row.note}" for row in model.groups.dropna(subset="note").itertuples()
     )
     for number, group in enumerate(model.groups.group, start=1):
         with page.section(f"Checking plots for {group}", opened=number == 1):
-            pictures(model, f"densities_{number}", "The data under the fitted laws of the states.")
+            pictures(model, f"densities_{number}", "The data under the animals' fitted states.")
             pictures(
                 model,
                 f"residuals_{number}",
@@ -189,8 +232,7 @@ for model in models:
     page.heading(f"The model “{model.name.replace('_', ' ')}”")
     page.say(f"This is {wording.model_in_words(model.spec)}.")
     if model is not models[0]:
-        page.answer(verdict(model))
-        warnings(model)
+        lead(model)
     if len(model.tests):
         tests(model)
     estimates(model)
@@ -214,8 +256,7 @@ page.show(account, "The same for each animal.", folded=True)
 
 # %%
 page.heading("Methods, to adapt")
-every_test = pd.concat([model.tests for model in models])
-page.say(wording.methods(study, facts, models[0].animals, every_test, seed))
+page.say(methods(study, facts, models, seed))
 page.say(
     "Dannemann, J. and Holzmann, H. (2008). The likelihood ratio test for hidden Markov models in "
     "two-sample problems. Computational Statistics & Data Analysis."

@@ -65,18 +65,23 @@ def test_fit_prints_the_librarys_attributes(run, data):
     assert f"{fit.loglik:.2f}"[:-1] in run("fit d.csv --value size")
 
 
-@pytest.mark.parametrize("equal", ["all", "transitions", "a[1,2],mean"])
+@pytest.mark.parametrize(
+    "equal", ["all", "transitions", "a[1,2],mean", "stationary", "dwell", "spread"]
+)
 def test_compare_prints_the_librarys_test(run, data, equal):
     found = run(f"compare d.csv --value size --id animal --by line --equal {equal} --json")
     names = ["a[1,2]", "mean"] if "," in equal else equal
     test = ml.compare(NORMAL, *groups(data, "size"), equal=names)
-    for name in ("statistic", "df", "pvalue", "chi2_pvalue"):
+    for name in ("statistic", "df", "pvalue", "chi2_pvalue", "z"):
         assert_allclose(found[name], getattr(test, name), rtol=1e-4, atol=1e-6)
     assert (found["calibration"], found["names"]) == ("individuals", ["<b>", "=1+1 $x$"])
 
 
 def test_positions_streams_covariates_and_restrictions(run):
-    found = run("fit d.csv --transitions ~light --fix angle.mean=0 --shared step.sd --json")
+    pooled = "--random none --initial stationary"
+    found = run(
+        f"fit d.csv --transitions ~light --fix angle.mean=0 --shared step.sd {pooled} --json"
+    )
     emissions = found["emissions"]
     assert emissions["angle.mean"] == [0, 0]
     assert emissions["step.sd"][0] == emissions["step.sd"][1]
@@ -93,6 +98,61 @@ def test_prepared_steps_and_degrees_give_the_fit_from_positions(run):
     assert_allclose(run("fit steps.csv --value angle --json")["loglik"], direct)
     assert_allclose(run("fit degrees.csv --value angle --degrees --json")["loglik"], direct)
     assert "--degrees" in run("fit degrees.csv --value angle", code=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "random", "initial"),
+    [
+        ("", "auto", "free"),
+        ("--random none --initial stationary", None, "stationary"),
+        (
+            "--random a[1,2],mean --random sd --initial 0.4,0.6",
+            ["a[1,2]", "mean", "sd"],
+            [0.4, 0.6],
+        ),
+    ],
+)
+def test_what_varies_and_the_first_state_reach_the_model(run, options, random, initial):
+    found = run(f"fit d.csv --value size {options} --json")
+    assert (found["model"]["random"], found["model"]["initial"]) == (random, initial)
+    assert found["mixed"] == (random is not None)
+
+
+def test_every_command_with_an_hmm_takes_random_and_initial(run):
+    for command in markovlab.commands.values():
+        names = {option.name for option in command.params}
+        assert ("family" in names) == ({"random", "initial"} <= names)
+    assert "one number of states" in run("states d.csv --initial 1,0", code=2)
+
+
+def test_fit_shows_the_spread_and_writes_each_individuals_estimates(run):
+    assert "Spread between individuals" in run("fit d.csv --value size --by-individual own.csv")
+    means = io.read_written("own.csv").set_index("id")["mean[2]"]
+    assert list(means.index) == [f"00{i}" for i in range(6)]
+    assert_allclose(means, [4, 4, 4, 6, 6, 6], atol=0.5)
+    run("fit d.csv --value call --order 1 --by line --by-individual own.csv")
+    own = io.read_written("own.csv")
+    assert own["sample"].tolist() == ["<b>"] * 3 + ["=1+1 $x$"] * 3
+    assert own["p[hi→lo]"].nunique() > 2
+
+
+def test_unlike_states_come_first_and_a_p_value_has_its_own_statistic(run):
+    rows = [
+        pd.DataFrame({"id": f"{line}{i}", "line": line, "size": law.simulate(100, rng=i)})
+        for line, means in {"wt": [10, 20], "slow": [0, 9]}.items()
+        for law in [NORMAL.at(MOVES, mean=means, sd=1.5)]
+        for i in range(5)
+    ]
+    pd.concat(rows).to_csv("d.csv", index=False)
+    line = "compare d.csv --value size --by line"
+    text, pairs = run(f"{line} --plot f.svg"), run(f"{line} --pairs")
+    for printed in text, pairs:
+        assert printed.startswith("The states do not correspond")
+    assert "common set of states" in text and "adjusted_pvalue" in text and "dwell[" not in text
+    assert " z " in pairs and "statistic" not in pairs and "chi2" not in pairs
+    assert "Largest z" in Path("f.svg").read_text() and "χ²" not in Path("f.svg").read_text()
+    by_ratio = run(f"{line} --pairs --calibration chi2")
+    assert "statistic" in by_ratio and " z " not in by_ratio
 
 
 def test_decoded_states_line_up_with_their_rows(run, data):
@@ -222,6 +282,11 @@ def test_figures_keep_labels_as_text(run):
         ("fit d.csv --transitions ~dark", "'dark'"),
         ("fit d.csv --decode d.csv", "would overwrite"),
         ("fit d.csv --decode s.xlsx", ".csv, .tsv or .parquet"),
+        ("fit d.csv --by-individual d.csv", "--by-individual would overwrite"),
+        ("fit d.csv --value size --random maen", "Did you mean 'mean'"),
+        ("fit d.csv --value size --initial first", "must be auto, stationary, free"),
+        ("fit d.csv --value size --initial 1,0,0", "Give 2 initial probabilities"),
+        ("compare d.csv --value size --by line --random none --equal spread", "--random"),
         ("fit d.csv --save d.csv/r.json", "not a writable folder"),
         ("compare d.csv --value size", "--by"),
         ("compare d.csv --by line --group c", "Unknown group"),
@@ -239,7 +304,14 @@ def test_bad_input_is_one_message(run, line, message):
 
 @pytest.mark.parametrize(
     "options",
-    ["--order 1 --states 2", "--fix sd", "--degrees", "--family normal --family gamma", "--fps 5"],
+    [
+        "--order 1 --states 2",
+        "--order 1 --random all",
+        "--fix sd",
+        "--degrees",
+        "--family normal --family gamma",
+        "--fps 5",
+    ],
 )
 def test_options_that_do_not_go_together(run, options):
     assert "Usage:" in run(f"fit d.csv --value size {options}", code=2)
@@ -291,6 +363,7 @@ def test_ctrl_c_stops_cleanly(run):
 
 def test_real_locusts(run, shared):
     line = "compare --value move --id id --by feed --family bernoulli --draws 99 --json"
+    line += " --random none --initial stationary --calibration permutation"
     assert run(line, shared / "series/locust.csv")["statistic"] == pytest.approx(112.304, abs=2e-3)
 
 

@@ -84,3 +84,15 @@ def test_many_or_unbounded_differences_are_drawn():
     assert len(shown) == tests.MOST_DIFFERENCES
     assert {"p[0]", "p[100]"} <= shown
     assert "p[50]" not in shown
+
+
+def test_a_population_is_checked_at_each_individuals_own_parameters():
+    rng = np.random.default_rng(0)
+    animals = [rng.normal(level, 1, 500) for level in (-10, 0, 10)]
+    fit = ml.HMM(1, ml.Normal(sd=1.0)).fit(animals)
+    for data in None, animals:
+        x, total = checks.densities(fit, data).axes[0].lines[-1].get_data()
+        assert_allclose(np.interp([-10, 0, 10], x, total), 0.399 / 3, rtol=0.02)
+        assert abs(checks.residuals(fit, data).axes[0].lines[-1].get_ydata()).max() < 4.5
+    x, total = checks.densities(fit, animals[1]).axes[0].lines[-1].get_data()
+    assert total.max() == pytest.approx(0.399, rel=0.02)  # other data: the typical individual

@@ -11,15 +11,22 @@ import yaml
 import markovlab as ml
 from markovlab.core.errors import InputError
 from markovlab.pipeline.config import load
+from markovlab.pipeline.steps.study import figures as study_figures
 from markovlab.pipeline.steps.study import fit as study_fit
 from markovlab.pipeline.steps.study import prepare as study_prepare
 from markovlab.pipeline.steps.study import test as study_test
 from markovlab.pipeline.studies import data_sources, hypotheses, model_only, reading
-from markovlab.report import wording
+from markovlab.report import findings, wording
+from markovlab.report.methods import methods
+from markovlab.report.results import ModelResults
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
 MODEL = ml.HMM(2, ml.Poisson())
 TABLES = ["animals", "groups", "estimates", "budgets", "states", "meanings"]
+OF_TESTS = ["tests", "differences", "tested", "shares"]
+FILES = {name: Path(f"{name}.csv") for name in [*TABLES, *OF_TESTS]}
+FILES |= {name: Path(f"{name}.json") for name in ("details", "fit_details")}
+FILES["meanings"] = Path("meanings.parquet")
 
 
 @pytest.fixture(autouse=True)
@@ -45,16 +52,27 @@ def analyse(model=POISSON, groups=None, **data):
     }
     Path("config.yaml").write_text(yaml.safe_dump({"version": 1, "study": settings}))
     study = load(Path("config.yaml"))["study"]
-    steps, tables = Path("steps.parquet"), {n: Path(f"{n}.csv") for n in TABLES}
+    steps, tables = Path("steps.parquet"), {n: FILES[n] for n in [*TABLES, "fit_details"]}
     common = {"name": "m", "spec": model_only(study["models"]["m"]), "seed": 0}
     study_prepare.run(steps, Path("data.csv"), Path("notes.json"), **reading(study))
     study_fit.run(steps, Path(f"fits{len(list(Path().glob('fits*')))}"), **common, **tables)
     study_test.run(
-        steps, tables["animals"], Path("tests.csv"), Path("differences.csv"), Path("details.json"),
+        steps, tables["animals"], *(FILES[name] for name in [*OF_TESTS, "details"]),
         hypotheses=hypotheses(study, "m"), paired=study["groups"].get("paired"),
         **common, **study["tests"],
     )  # fmt: skip
-    return {name: wording.read_result(f"{name}.csv") for name in [*TABLES, "tests", "differences"]}
+    return {name: wording.read_result(FILES[name]) for name in [*TABLES, *OF_TESTS]}
+
+
+def reported():
+    """The last analysis as its report reads it, its answer, its methods and its figures."""
+    study = load(Path("config.yaml"))["study"]
+    spec = model_only(study["models"]["m"])
+    model = ModelResults(spec, {}, FILES)
+    paragraph = methods(study, {"interval": None, "units": {}}, [model], 0)
+    fits = max(Path().glob("fits*"))
+    figures = study_figures.figures(Path("steps.parquet"), fits, spec, None, **FILES)
+    return model, findings.verdict(model, "line"), paragraph, figures
 
 
 def test_a_study_gives_what_the_library_gives():
@@ -63,7 +81,6 @@ def test_a_study_gives_what_the_library_gives():
     found, expected = analyse(), ml.compare(MODEL, a, b, calibration="chi2")
     assert found["tests"].statistic[0] == pytest.approx(expected.statistic, abs=1e-3)
     assert list(found["groups"].loglik) == pytest.approx([fit.loglik for fit in expected.fits])
-    assert found["animals"].loglik[0] == pytest.approx(MODEL.fit(a[0]).loglik)
     rate = found["differences"].set_index("parameter").loc["rate[2]"]
     assert rate.lower < 6 < rate.upper
     assert len(found["states"]) == 8 * 150
@@ -78,7 +95,7 @@ def test_a_new_animal_costs_only_what_depends_on_it(capsys):
     record("A0", "A")
     again = analyse()
     computed = [x[11:] for x in capsys.readouterr().out.splitlines() if x.startswith("Computing")]
-    assert computed == ["animal A0", "group A", "all A B C", "all A B", "all A C"]
+    assert computed == ["group A", "all A B C shares", "all A B", "all A C"]
     pairs = again["tests"].query("scope == 'pair'")
     assert pairs.adjusted_pvalue.min() == pytest.approx(min(1, 3 * pairs.pvalue.min()))
 
@@ -95,9 +112,9 @@ def test_an_unfittable_animal_is_named_and_stops_nothing():
     record("short", "B", [0, 4])
     record("idle", "B", [0] * 50)
     found = analyse()
-    odd = found["animals"].query("not fitted").set_index("id")
+    odd = found["animals"].set_index("id").loc[["negative", "empty", "short", "idle"]]
     assert odd.used.to_dict() == {"negative": False, "empty": False, "short": True, "idle": True}
-    assert odd.note.notna().all()
+    assert odd.note.isna().equals(odd.used) and odd["rate[2]"].notna().equals(odd.used)
     assert list(found["groups"].animals) == [3, 5]
     assert 0 < found["tests"].pvalue[0] <= 1
 
@@ -120,6 +137,10 @@ def test_a_chain_from_cuts_counts_no_transition_between_animals():
     estimates = found["estimates"].set_index("parameter").estimate
     assert estimates.filter(regex=r"many.+many").item() == pytest.approx(after[before].mean())
     assert list(found["tests"].scope) == ["within"]
+    own = found["animals"].filter(regex=r"many.+many").squeeze()
+    assert list(own) == pytest.approx([(y[1:] > 2)[y[:-1] > 2].mean() for y in series])
+    assert set(found["states"].state) == {"few", "many"}
+    assert "the animals differ" in reported()[1]
 
 
 def test_the_same_animals_in_two_groups_are_paired():
@@ -175,5 +196,85 @@ def test_a_file_replaced_by_an_older_one_is_noticed():
     [(0.05, "is evidence that A and B"), (0.051, "no clear evidence"), (np.nan, "No test")],
 )
 def test_the_answer_follows_the_p_value(pvalue, words):
-    tests = pd.DataFrame([{"scope": "groups", "hypothesis": "all", "pvalue": pvalue}])
+    tests = pd.DataFrame(
+        [{"scope": "groups", "hypothesis": "all", "pvalue": pvalue, "void": False}]
+    )
     assert words in wording.answer(tests, ["A", "B"])
+
+
+def walkers(group, means, stopping=0.1, animals=6):
+    """Simulated step lengths of animals that differ in speed."""
+    for i, speed in enumerate(np.exp(np.linspace(-0.3, 0.3, animals))):
+        mean, moves = speed * np.array(means), [[0.8, 0.2], [stopping, 1 - stopping]]
+        law = ml.HMM(2, ml.Gamma()).at(moves, mean=mean, sd=mean * [0.4, 0.15])
+        steps = law.simulate(200, rng=list(f"{group}{i}".encode()))
+        pd.DataFrame({"id": f"{group}{i}", "line": group, "step": steps}).to_csv(
+            f"data/{group}{i}.csv", index=False
+        )
+
+
+GAMMA = {"states": 2, "streams": {"step": {"family": "gamma"}}}
+
+
+def test_a_sluggish_mutant_is_said_to_move_less():
+    # In its own faster state, which is the control's slower one, the mutant spends the more time.
+    walkers("control", [0.7, 2.2], stopping=0.1), walkers("mutant", [0.06, 0.7], stopping=0.03)
+    found = analyse(GAMMA | {"hypotheses": ["all", "dwell", "a[2,1]"]}, values="step")
+    own = found["budgets"].query("state == '2'").groupby("group").share.mean()
+    assert own["mutant"] > own["control"]
+    model, answer, _, figures = reported()
+    assert answer.startswith("The states of control and mutant do not correspond")
+    assert "mutant moves less than control" in answer and answer.count("cannot be judged") == 2
+    assert not any("state 2" in text for text in findings.differing(model, "line"))
+    assert not found["differences"].parameter.str.match("stationary|dwell").any()
+    assert not [ax for ax in next(figures)[1].axes if ax.get_ylabel().startswith(("Stay", "Share"))]
+    common = found["shares"].query("state == '2'").groupby("group").share.mean()
+    assert common["mutant"] < common["control"]
+    assert f"{common['mutant']:.0%} in mutant" in answer
+
+
+def test_animals_have_their_own_parameters_and_what_differs_is_named():
+    walkers("control", [0.3, 2]), walkers("mutant", [0.3, 2], stopping=0.35)
+    found = analyse(GAMMA | {"hypotheses": ["transitions", "spread"]}, values="step")
+    speeds = np.tile(2 * np.exp(np.linspace(-0.3, 0.3, 6)), 2)
+    assert list(found["animals"]["mean[2]"]) == pytest.approx(speeds, rel=0.06)
+    assert found["estimates"].query("parameter == 'mean[2]'").spread.between(0.15, 0.3).all()
+    model, answer, paragraph, figures = reported()
+    said = findings.differing(model, "line")
+    assert any("mutant switches more readily from state 2 to state 1" in text for text in said)
+    assert "no clear evidence that they differ in how much their animals vary" in answer
+    assert "random effects" in paragraph and "max-T" in paragraph
+    assert "likelihood ratio" not in paragraph
+    residuals = next(figure for name, figure in figures if name == "residuals_1")
+    assert residuals.axes[0].lines[-1].get_ydata().std() == pytest.approx(1, abs=0.07)
+
+
+def test_the_pooled_model_can_be_asked_for():
+    walkers("control", [0.3, 2], animals=3), walkers("mutant", [0.3, 2], animals=3)
+    found = analyse(GAMMA | {"random": "none", "initial": "stationary"}, values="step")
+    rows = pd.concat(map(pd.read_csv, sorted(Path("data").glob("control*"))))
+    pooled = ml.HMM(2, {"step": ml.Gamma()}, random=None, initial="stationary")
+    assert found["groups"].loglik[0] == pytest.approx(pooled.fit(rows).loglik)
+    paragraph = reported()[2]
+    assert "shared one set of parameters." in paragraph and "the stationary one" in paragraph
+
+
+def test_a_misfit_is_kept_for_the_report():
+    drift = np.sin(np.arange(300) / 8)
+    for i in range(2):
+        record(f"a{i}", "A", np.round(60 + 50 * np.roll(drift, 9 * i)))
+    analyse(groups={})
+    assert list(reported()[0].noted("misfit")) == ["all"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"random": None}, "`random` is empty"),
+        ({"initial": "first"}, "models.m.initial: 'first' must be auto, stationary, free"),
+        ({"random": "none", "hypotheses": "spread"}, "`spread` needs groups"),
+    ],
+)
+def test_faulty_settings_are_refused_before_any_job(settings, message):
+    with pytest.raises(InputError, match=message):
+        analyse(POISSON | settings)

@@ -1,5 +1,5 @@
 # Groups of animals, from their files to a report. Each job covers every animal, and keeps its
-# fits in results/work/study/kept, so that a new animal costs only what depends on it.
+# fits in results/work/study/kept, so that a new animal costs only its group and its tests.
 
 from markovlab.pipeline.studies import data_sources, hypotheses, model_only, reading
 
@@ -46,6 +46,7 @@ rule study_fit:
         budgets=table("study_{model}_budgets"),
         states=table("study_{model}_states"),
         meanings="results/work/study/{model}.meanings.parquet",
+        fit_details="results/work/study/{model}.fits.json",
         fits=directory("results/fits/{model}"),
     log:
         "results/logs/study/{model}.fit.log",
@@ -71,6 +72,8 @@ rule study_test:
     output:
         tests=table("study_{model}_tests"),
         differences=table("study_{model}_differences"),
+        tested=table("study_{model}_tested"),
+        shares=table("study_{model}_shares"),
         details="results/work/study/{model}.details.json",
     log:
         "results/logs/study/{model}.test.log",
@@ -120,10 +123,11 @@ STUDY_RESULTS = {
     "data_notes": rules.study_prepare.output.notes,
     "figure_folders": expand(rules.study_figures.output.folder, model=MODELS),
     "meanings_tables": expand(rules.study_fit.output.meanings, model=MODELS),
+    "fit_details": expand(rules.study_fit.output.fit_details, model=MODELS),
     "test_details": expand(rules.study_test.output.details, model=MODELS),
     **{
         f"{kind}_tables": expand(table(f"study_{{model}}_{kind}"), model=MODELS)
-        for kind in ("animals", "groups", "estimates", "budgets", "tests", "differences")
+        for kind in "animals groups estimates budgets tests differences tested shares".split()
     },
 }
 

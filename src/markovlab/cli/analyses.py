@@ -45,6 +45,7 @@ def analysis(
     o.section(
         "Output",
         o.option("--decode", "FILE", "Write each row with its most probable state.", type=o.FILE),
+        o.option("--by-individual", "FILE", "Write each individual's estimates.", type=o.FILE),
     ),
     o.POSITIONS,
     check=o.suited_to_the_model,
@@ -52,7 +53,8 @@ def analysis(
 def fit(request: Request) -> object:
     """Fit a hidden Markov model or a Markov chain.
 
-    All individuals share one model; with --by, each group has its own.
+    In an HMM of three individuals or more, each has its own parameters around the typical ones.
+    With --by, each group is fitted alone.
 
     \b
       markovlab fit quakes.csv --value count --family poisson --states 3
@@ -132,6 +134,7 @@ def effects(request: Request) -> object:
     o.resampling(199, least=0),
     o.RESULT,
     o.POSITIONS,
+    check=o.any_number_of_states,
 )
 def states(request: Request) -> object:
     """Choose the number of hidden states.

@@ -110,6 +110,10 @@ STREAMS = section(
            "repeat it.", multiple=True),
     flag("--degrees", "Angles are in degrees."),
     option("--transitions", "FORMULA", 'Covariates of the transitions: "~ dist_water".'),
+    option("--random", "NAMES", "What varies between individuals: auto (the default), all, none, "
+           "or parameters as for --equal; repeat it for several.", multiple=True),
+    option("--initial", "LAW", "Of the first state: auto (the default), stationary, free, or "
+           "probabilities such as 1,0."),
 )
 STATES = section("Model", option("--states", "N", "Hidden states.  [default: 2]", type=COUNT))
 MISSING = section(
@@ -133,13 +137,15 @@ BLOCK = section(
 )
 EQUAL = section(
     "Hypothesis",
-    option("--equal", "NAMES", "all (the default), transitions, emissions, or parameters such as "
-           "mean or a[1,2]; repeat it for several.", multiple=True),
+    option("--equal", "NAMES", "all (the default), transitions, emissions, stationary (shares "
+           "of time), dwell (lengths of stays), spread (between individuals), or parameters such "
+           "as mean or a[1,2]; repeat it for several.", multiple=True),
 )
 CALIBRATION = section(
     "Hypothesis",
-    option("--calibration", "NAME", "chi2, bootstrap, individuals, or auto: individuals where a "
-           "group has several.", default="auto"),
+    option("--calibration", "NAME", "individuals, stretches (of one series), or for the likelihood "
+           "ratio permutation, bootstrap or chi2. auto takes individuals where a group has "
+           "several, and stretches for long series.", default="auto"),
 )
 JSON = section("Output", flag("--json as_json", "Print one JSON object."))
 RESULT = [*JSON, *section(
@@ -163,6 +169,14 @@ def grouped(options: dict[str, Any]) -> dict[str, Any]:
 def suited_to_the_model(options: dict[str, Any]) -> dict[str, Any]:
     if options["order"] is not None and (options["decode"] or options["starts"]):
         raise click.UsageError("A chain has no hidden states to --decode, and needs no --starts.")
+    return options
+
+
+def any_number_of_states(options: dict[str, Any]) -> dict[str, Any]:
+    if any(character.isdigit() for character in options["initial"] or ""):
+        raise click.UsageError(
+            "Probabilities suit one number of states: give --initial auto, stationary or free."
+        )
     return options
 
 

@@ -20,13 +20,14 @@ from markovlab.io.store.plain import plain
 from markovlab.io.write import atomic, check_ending, write_table
 
 IMAGES = (".png", ".pdf", ".svg")
+TABLES = {"decode": views.decoded, "by_individual": views.individuals, "output": views.prepared}
 
 
 def _cells(table: pd.DataFrame) -> pd.DataFrame:
     """As text, with fixed decimals for large criteria and no NaN."""
     cells = {}
     for name, column in table.items():
-        spec = ".2f" if name in ("loglik", "aic", "bic", "statistic") else ".4g"
+        spec = ".2f" if name in ("loglik", "aic", "bic", "statistic", "z") else ".4g"
         cells[name] = [
             "" if pd.isna(x) else format(x, spec if isinstance(x, float) else "") for x in column
         ]
@@ -48,13 +49,13 @@ def check_targets(options: Options) -> None:
         listed = read_sheet(options["sheet"], paths, encoding=options["encoding"]).get("file", [])
         inputs |= {options["sheet"].resolve(), *map(Path, listed)}
     seen: set[Path] = set()
-    for name in ("save", "decode", "output", "plot"):
+    for name in ("save", *TABLES, "plot"):
         if path := options.get(name):
             target = path.resolve()
             if target in inputs | seen:
-                raise InputError(f"--{name} would overwrite {path}, which this command uses.")
+                raise InputError(f"`{name}` would overwrite {path}, which this command uses.")
             seen.add(target)
-            if name in ("decode", "output"):
+            if name in TABLES:
                 check_ending(path)
             folder = next(parent for parent in target.parents if parent.exists())
             if not folder.is_dir() or not os.access(folder, os.W_OK):
@@ -102,10 +103,10 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
             with atomic(target) as temporary:
                 style.save(figure, temporary)
             wrote(target)
-    if request and (path := options.get("decode") or options.get("output")):
-        table = views.decoded(result, request) if "decode" in options else request.prepared.table
-        write_table(table, path)
-        wrote(path)
+    for name, table in TABLES.items():
+        if request and (path := options.get(name)):
+            write_table(table(result, request), path)
+            wrote(path)
 
 
 def wrote(path: Path) -> None:

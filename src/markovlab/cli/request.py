@@ -71,17 +71,21 @@ class Request:
                 )
             for stream in angles:
                 specs[stream]["degrees"] = True
-        states = options.get("states") or 2
         return build_model(
-            {"states": states, "streams": specs, "transitions": options["transitions"]}
+            {
+                "states": options.get("states") or 2,
+                "streams": specs,
+                "transitions": options["transitions"],
+                "random": _names(options["random"], "auto"),
+                "initial": _initial(options["initial"] or "auto"),
+            }
         )
 
     def settings(self, *names: str) -> Options:
         """The seed and these options, as the library takes them."""
         given = {name: self.options[name] for name in names}
-        if "equal" in given:  # a comma separates names, except inside a[1,2]
-            equal = [n.strip() for text in given["equal"] for n in re.split(r",(?![^\[]*\])", text)]
-            given["equal"] = equal if len(equal) > 1 else (equal or ["all"])[0]
+        if "equal" in given:
+            given["equal"] = _names(given["equal"], "all")
         return given | {"rng": self.options["seed"]}
 
     def usual_length(self) -> int:
@@ -121,7 +125,7 @@ class Request:
 def read(options: Options, chain: bool = False) -> Request:
     """Read values if the files have them, and otherwise positions."""
     chain = chain or options.get("order") is not None
-    hidden = ("states", "family", "shared", "fix", "degrees", "transitions")
+    hidden = ("states", "family", "shared", "fix", "degrees", "transitions", "random", "initial")
     if chain and (given := [name for name in hidden if options.get(name)]):
         raise click.UsageError(f"--{given[0]} is for hidden Markov models, and --order for chains.")
     if len(set(options["value"])) < len(options["value"]) or (chain and len(options["value"]) > 1):
@@ -201,6 +205,19 @@ def _parameter(text: str, kinds: dict[str, type[Family]]) -> tuple[str, str]:
             "parameter", text, known if len(kinds) > 1 else [p for _, p in known.values()]
         )
     return known[found[0]]
+
+
+def _names(texts: tuple[str, ...], default: str) -> str | list[str]:
+    """One name, or a list of several. A comma separates them, except inside a[1,2]."""
+    names = [name.strip() for text in texts for name in re.split(r",(?![^\[]*\])", text)]
+    return names if len(names) > 1 else (names or [default])[0]
+
+
+def _initial(text: str) -> str | list[float]:
+    try:
+        return [float(cell) for cell in text.split(",")]
+    except ValueError:
+        return text
 
 
 def _numbers(text: str) -> Any:

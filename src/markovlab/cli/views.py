@@ -1,15 +1,18 @@
 """The tables and figures of each kind of result. They are generators, made only if asked for."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from markovlab.cli.request import Request
+from markovlab.cli.request import GROUP, Request
+from markovlab.comparison.correspondence import UNLIKE
 from markovlab.comparison.result import FEW_SAMPLES
 from markovlab.core.errors import listing
 from markovlab.io.write import safe_name
-from markovlab.study.fits import with_states
+from markovlab.study.fits import by_individual, meanings, with_states
+from markovlab.study.tests import behind_pvalues
 
 MOST_ROWS = 60  # of a printed table of parameters
 Parts = Iterator[str | pd.DataFrame]
@@ -33,6 +36,10 @@ def group_parts(fits: dict[str, Any], failed: dict[str, str]) -> Parts:
             for fit in fits.values()
         ]
         yield pd.DataFrame(rows, list(fits))
+        spreads = {name: fit.spread for name, fit in fits.items() if getattr(fit, "mixed", False)}
+        if spreads:
+            yield "Spread between individuals, as logs and log-odds:"
+            yield pd.DataFrame(spreads).T.round(3)
         yield from (f"{name}: {note}" for name, fit in fits.items() for note in fit.notes)
     yield from (f"{name} was not fitted: {reason}" for name, reason in failed.items())
 
@@ -51,18 +58,27 @@ def test_parts(test: Any) -> Parts:
         for (a, b), rows in table.groupby(["a", "b"], sort=False):
             yield f"{b} (b) less {a} (a), with 95% intervals:"
             yield rows.drop(columns=["a", "b", "se"])
+        if "adjusted_pvalue" in table and table["adjusted_pvalue"].notna().any():
+            yield "The adjusted p-values allow for all that was tested; the intervals do not."
 
 
 def table_parts(table: pd.DataFrame) -> Parts:
     """A table of pairs, or of numbers of states or orders, with its notes below it."""
     pairs = "adjusted_pvalue" in table
     rows = table.set_index(["a", "b"]) if pairs else table
+    if UNLIKE in rows and rows[UNLIKE].any():
+        unlike = listing(f"{a} and {b}" for a, b in rows.index[rows[UNLIKE]])
+        yield (
+            f"The states do not correspond between {unlike}. So their transitions, shares of time "
+            "and dwell times are not comparable. Compare such a pair alone, with --group, for time "
+            "budgets on common states."
+        )
     if not pairs and "bic" in table and table["bic"].notna().any():
         yield (
             f"BIC prefers {table.index.name} = {table['bic'].idxmin()}, and AIC "
             f"{table['aic'].idxmin()}. Each p-value tests the row above against its own."
         )
-    yield rows.drop(columns=["note", "observations"], errors="ignore")
+    yield behind_pvalues(rows).drop(columns=["note", "observations", UNLIKE], errors="ignore")
     for note, which in rows.groupby("note", sort=False) if "note" in rows else ():
         names = [" and ".join(i) if pairs else f"{table.index.name} {i}" for i in which.index]
         if note:
@@ -98,9 +114,10 @@ def figures(result: Any, request: Request) -> Figures:
     elif hasattr(result, "differences"):
         resampled = len(result.null) > 0
         observed = result.null_reference if resampled else result.statistic
-        yield "null", tests.null_distribution(observed, result.df, result.null)
+        df = result.df if math.isnan(result.z) else None
+        yield "null", tests.null_distribution(observed, df, result.null)
         if 1 < len(result.fits) <= FEW_SAMPLES:
-            yield "differences", tests.differences(result.differences(), result.fits[0].meanings())
+            yield "differences", tests.differences(result.differences(), meanings(result.fits[0]))
             yield from _checks(request, dict(zip(result.names, result.fits, strict=True)))
     else:
         yield from _checks(request, _by_group(result))
@@ -119,16 +136,26 @@ def _checks(request: Request, fits: dict[str, Any]) -> Figures:
         if not fit.likelihood.layout.states:
             yield f"{prefix}transitions", checks.transitions(fit)
             continue
-        for title, figure in checks.every(fit.estimate, rows, labels, request.from_positions):
+        for title, figure in checks.every(fit.decoder(), rows, labels, request.from_positions):
             yield prefix + title, figure
 
 
 def decoded(result: Any, request: Request) -> pd.DataFrame:
     """The rows of every group that was fitted, with their most probable states."""
     samples = request.samples()
-    return pd.concat(
-        with_states(fit.estimate, samples[name]) for name, fit in _by_group(result).items()
-    )
+    return pd.concat(with_states(fit, samples[name]) for name, fit in _by_group(result).items())
+
+
+def individuals(result: Any, request: Request) -> pd.DataFrame:
+    """A row of estimates for each individual, after its group if there are groups."""
+    model, samples, fits = request.model(), request.samples(), _by_group(result)
+    tables = {name: by_individual(model, fit, samples[name]) for name, fit in fits.items()}
+    table = pd.concat(tables, names=[GROUP]).reset_index()
+    return table if request.options["by"] else table.drop(columns=GROUP)
+
+
+def prepared(result: Any, request: Request) -> pd.DataFrame:
+    return request.prepared.table
 
 
 def _by_group(result: Any) -> dict[str, Any]:

@@ -25,11 +25,11 @@ def example_files() -> dict[str, bytes]:
 
 
 def _track(stopping: float, rng: np.random.Generator) -> pd.DataFrame:
-    own = np.exp(rng.normal(0, [0.15, 0.15, 0.04, 0.04]))  # animals differ a little
+    own = np.exp(rng.normal(0, [0.15, 0.15, 0.15]))  # animals differ, in switching and in speed
     start, stop = 0.3 * own[0], stopping * own[1]
     truth = HMM(2, {"step": Gamma(), "angle": VonMises()}).at(
         transitions=[[1 - start, start], [stop, 1 - stop]],
-        step={"mean": [0.3 * own[2], 1.0 * own[3]], "sd": [0.2, 0.25]},
+        step={"mean": own[2] * np.array([0.3, 1.0]), "sd": own[2] * np.array([0.2, 0.25])},
         angle={"mean": [0, 0], "concentration": [1.0, 20.0]},
     )
     moves = pd.DataFrame(truth.simulate(SECONDS, rng=rng))

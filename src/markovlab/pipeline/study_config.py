@@ -16,12 +16,13 @@ from markovlab.core.schema import (
     must_be,
     without_empty,
 )
-from markovlab.core.specs import ChainSpec, HMMSpec
+from markovlab.core.specs import POOLED, ChainSpec, HMMSpec
 
 TRACK_STREAMS = ("step", "speed", "angle")
 FOR_TRACKS = ("format", "x", "y", "lonlat", "fps", "point", "confidence", "scale")
 
 Draws = Annotated[Whole, Field(ge=19, le=99_999)]
+Calibration = Literal["auto", "individuals", "stretches", "permutation", "bootstrap", "chi2"]
 Symbol = Annotated[StrictStr | Whole, must_be("text (put it in quotes) or a whole number")]
 Hypothesis = Annotated[StrictStr | list[StrictStr], must_be("a name or a list of names")]
 Hypotheses = Annotated[Distinct[Hypothesis], ONE_OR_MORE]
@@ -84,7 +85,7 @@ class Groups(Section):
 
 
 class Tests(Section):
-    calibration: Literal["auto", "chi2", "bootstrap", "individuals"] = "auto"
+    calibration: Calibration = "auto"
     draws: Draws = 999
     adjust: Literal["holm", "bh"] = "holm"
     within_groups: StrictBool = False
@@ -119,6 +120,9 @@ class StudyChain(ChainSpec):
 
 def _model(given: Any) -> Section:
     """The keys say which kind of model it is."""
+    if isinstance(given, dict) and given.get("random", "auto") is None:
+        # Elsewhere in a config, an empty value is the default; in Python, None pools.
+        raise InputError("`random` is empty. Write `none` to pool the animals, or `auto`.")
     given = without_empty(given)
     keys = given.keys() - {"hypotheses"} if isinstance(given, dict) else set()
     kinds = [kind for kind in (StudyHMM, StudyChain) if keys & kind.model_fields.keys()]
@@ -152,4 +156,17 @@ class Study(Section):
                         f"In models.{name}: {unknown('stream', stream, available)} "
                         "To analyse a column as it is, list it in study.data.values."
                     )
+        return self
+
+    @model_validator(mode="after")
+    def _spreads_exist(self) -> Self:
+        for name, model in self.models.items():
+            hidden = isinstance(model, HMMSpec)
+            varies = isinstance(model, HMMSpec) and model.random != POOLED
+            tested = model.hypotheses or (self.hypotheses if hidden else [])
+            if "spread" in tested and not (varies and self.groups.by):
+                raise InputError(
+                    f"In models.{name}: the hypothesis `spread` needs groups, and a hidden Markov "
+                    "model whose `random` is not `none`."
+                )
         return self

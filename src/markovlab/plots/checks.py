@@ -1,7 +1,7 @@
 """Figures that show whether a fitted model describes its data."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,10 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv, ndtri
 
+from markovlab.core.data import Data
 from markovlab.core.links import wrap
+from markovlab.core.random import generator
+from markovlab.hmm.decoding import Decoder
 from markovlab.hmm.families.base import Family, Values
 from markovlab.hmm.families.categories import Categorical
 from markovlab.hmm.families.circular import Circular
@@ -22,33 +25,51 @@ from markovlab.io.store.plain import Saved
 from markovlab.plots import style
 from markovlab.study.diagnostics import autocorrelation
 
+Fitted: TypeAlias = HMMFit | HMMLaw | Saved | Decoder
+
 MOST_POINTS = 2000  # in a Q-Q plot or a series; more would only make the file large
 
 
 def every(
-    law: HMMLaw, rows: pd.DataFrame, labels: Mapping[str, str], tracked: bool, most: int = 12
+    decoder: Decoder, rows: pd.DataFrame, labels: Mapping[str, str], tracked: bool, most: int = 12
 ) -> Iterator[tuple[str, Figure]]:
     """Densities, residuals, and the decoded series or tracks, in the units of `rows.attrs`."""
-    yield "densities", densities(law, rows, labels)
-    yield "residuals", residuals(law, rows, labels)
-    decoded = rows.assign(state=law.state_table(rows)["state"].to_numpy())
+    yield "densities", densities(decoder, labels=labels)
+    yield "residuals", residuals(decoder, labels=labels)
+    owners = pd.Index(decoder.data.ids).get_indexer(rows["id"])  # a test leaves out the empty
+    order = np.argsort(owners, kind="stable")[np.count_nonzero(owners < 0) :]
+    decoded = rows.iloc[order].assign(state=decoder.path() + 1)
     if tracked:
         unit = "degrees" if rows.attrs.get("geographic") else rows.attrs.get("length", "")
         yield "tracks", tracks(decoded, most, unit)
     else:
-        yield "series", series(decoded, law.streams[0].column)
+        yield "series", series(decoded, decoder.observations.streams[0].column)
 
 
-def densities(
-    fit: HMMFit | HMMLaw | Saved, data: Any, labels: Mapping[str, str] | None = None
-) -> Figure:
+def _decoder(fit: Fitted, data: Any) -> Decoder:
+    """A fit's individuals have their own parameters. Other data get the typical ones."""
+    if isinstance(fit, Decoder):
+        return fit
+    if isinstance(fit, HMMFit) and (data is None or _same(fit.model.read(data), fit.data)):
+        return fit.decoder()
+    return (fit if isinstance(fit, HMMLaw) else fit.estimate).given(data)
+
+
+def _same(a: Data, b: Data) -> bool:
+    return np.array_equal(a.bounds, b.bounds) and all(
+        pd.Series(column).equals(pd.Series(b.columns[name])) for name, column in a.columns.items()
+    )
+
+
+def densities(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = None) -> Figure:
     """Each stream's histogram under the states' densities, weighted by the time in each state.
 
     Parameters
     ----------
     fit : HMM fit, saved fit or law
-    data : array, list or DataFrame
-        Anything that the model can read.
+    data : array, list or DataFrame, optional
+        Anything that the model can read; by default what was fitted. The fitted individuals each
+        have their own parameters. Other data, and a saved fit, use the typical individual's.
     labels : dict, optional
         A label for each stream, such as "Step length (mm)".
 
@@ -59,20 +80,31 @@ def densities(
     >>> densities(law, law.simulate(200, rng=0), {"value": "Calls"}).axes[0].get_xlabel()
     'Calls'
     """
-    law = fit if isinstance(fit, HMMLaw) else fit.estimate
-    inference = law.given(data)
-    posterior, count = inference.posterior(), len(law.streams)
+    decoder = _decoder(fit, data)
+    known, posterior, count = decoder.observations, decoder.posterior(), len(decoder.values)
     figure, axes = style.panels(1, count, width=style.COLUMN if count == 1 else style.PAGE)
-    streams = zip(axes[0], law.streams, law.values, inference.observations.y, strict=True)
+    streams = zip(axes[0], known.streams, decoder.values, known.y, strict=True)
     for ax, stream, values, y in streams:
         seen = ~np.isnan(y)
         label = (labels or {}).get(stream.column, stream.column)
         ax.set_xlabel(f"{label} (radians)" if isinstance(stream.family, Circular) else label)
         if seen.any():
             draw = _masses if stream.family.discrete else _curves
-            draw(ax, stream.family, values, y[seen], posterior[seen].mean(axis=0)[:, None])
-    _state_legend(figure, law.model.states, Line2D([], [], color="black", ls="--", label="All"))
+            held = np.array([decoder.data.totals(p * seen) for p in posterior.T]) / seen.sum()
+            weights = held.reshape(decoder.states, decoder.batch, -1).sum(axis=2)
+            draw(ax, stream.family, values, y[seen], weights)
+    _state_legend(figure, decoder.states, Line2D([], [], color="black", ls="--", label="All"))
     return figure
+
+
+def _mixed(
+    function: Callable[..., np.ndarray], x: np.ndarray, values: Values, weights: np.ndarray
+) -> np.ndarray:
+    """(states, x): a function of each individual's values, summed with its (states,) weights."""
+    total = np.zeros((len(weights), len(x)))
+    for i in range(weights.shape[1]):
+        total += weights[:, [i]] * function(x, **{name: v[:, [i]] for name, v in values.items()})
+    return total
 
 
 def _curves(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np.ndarray) -> None:
@@ -95,7 +127,7 @@ def _curves(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np
     ax.stairs(heights, edges, fill=True, color=style.BAND)
     grid = np.linspace(edges[0], edges[-1], 801)[1:]
     with np.errstate(all="ignore"):
-        curves = weights * np.exp(family.logpdf(grid, **values))
+        curves = _mixed(lambda x, **own: np.exp(family.logpdf(x, **own)), grid, values, weights)
     for state, curve in enumerate(curves, start=1):
         ax.plot(grid, curve, color=style.state_colour(state))
     ax.plot(grid, curves.sum(axis=0), "k--", lw=0.8)
@@ -110,7 +142,7 @@ def _masses(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np
     edges = np.arange(y.min(), y.max() + width + 1, width)
     centres = edges[:-1] + (width - 1) / 2
     ax.bar(centres, np.histogram(y, edges)[0] / len(y), 0.9 * width, color=style.BAND)
-    masses = weights * np.diff(family.cdf(edges - 1, **values), axis=1)
+    masses = np.diff(_mixed(family.cdf, edges - 1, values, weights), axis=1)
     unordered = isinstance(family, Categorical) or len(centres) <= 2
     for state, mass in enumerate(masses, start=1):
         ax.plot(centres, mass, "o" if unordered else ".-", color=style.state_colour(state))
@@ -124,9 +156,7 @@ def _masses(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def residuals(
-    fit: HMMFit | HMMLaw | Saved, data: Any, labels: Mapping[str, str] | None = None
-) -> Figure:
+def residuals(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = None) -> Figure:
     """Q-Q and autocorrelation plots of each stream's pseudo-residuals, with pointwise 95% bands.
 
     Parameters
@@ -141,13 +171,13 @@ def residuals(
     >>> [ax.get_ylabel() for ax in residuals(law, law.simulate(200, rng=0)).axes]
     ['Pseudo-residual', 'Autocorrelation']
     """
-    law = fit if isinstance(fit, HMMLaw) else fit.estimate
-    rows = law.model.read(data)
-    table = law.residuals(rows)
+    decoder = _decoder(fit, data)
+    rows, streams = decoder.data, decoder.observations.streams
+    table = decoder.residuals(generator(0))
     table = table if rows.position is None else table.iloc[rows.position]
     segment = np.repeat(np.arange(len(rows.bounds) - 1), np.diff(rows.bounds))
-    figure, axes = style.panels(len(law.streams), 2)
-    for (left, right), stream in zip(axes, law.streams, strict=True):
+    figure, axes = style.panels(len(streams), 2)
+    for (left, right), stream in zip(axes, streams, strict=True):
         z = table[stream.column].to_numpy()
         left.set_title((labels or {}).get(stream.column, stream.column), loc="left")
         _quantiles(left, np.sort(z[~np.isnan(z)]))

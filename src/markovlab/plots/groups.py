@@ -16,7 +16,7 @@ FARTHEST = 30  # times the groups' estimates; an animal beyond is drawn as a tri
 
 
 def estimates(animals: pd.DataFrame, groups: pd.DataFrame, labels: dict[str, str]) -> Figure:
-    """For each labelled parameter, the animals' own estimates beside their group's interval."""
+    """For each labelled parameter, each animal's estimate beside its group's interval."""
     names = list(animals["group"].unique())
     shown = list(labels)[:MOST_PANELS]
     if not shown:
@@ -52,8 +52,11 @@ def _scale(ax: Axes, own: pd.Series, pooled: pd.Series) -> tuple[float, float]:
     return pooled.min() / FARTHEST, pooled.max() * FARTHEST
 
 
-def budgets(table: pd.DataFrame, hidden: bool) -> Figure:
-    """Each animal's share of time in each state, a panel for each group."""
+def budgets(table: pd.DataFrame, prefix: str) -> Figure:
+    """Each animal's share of time in each state, a panel for each group.
+
+    In the legend, `prefix` stands before the name of each state.
+    """
     groups = table.groupby("group", sort=False)
     states = list(table["state"].unique())
     figure, axes = style.panels(
@@ -66,7 +69,7 @@ def budgets(table: pd.DataFrame, hidden: bool) -> Figure:
         for number, state in enumerate(states, start=1):
             look = {
                 "color": style.state_colour(number),
-                "label": f"State {state}" if hidden else state,
+                "label": f"{prefix}{state}",
             }
             ax.bar(places, shares[state], 0.85 if len(shares) < 60 else 1, bottom, **look)
             bottom = bottom + shares[state].to_numpy()

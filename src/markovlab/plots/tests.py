@@ -14,23 +14,29 @@ _SHADES = ["#08306B", "#2171B5", "#9ECAE1", "#F0F0F0"]
 MOST_DIFFERENCES = 36
 
 
-def null_distribution(statistic: float, df: int, null: np.ndarray | None = None) -> Figure:
-    """The observed statistic against its resampled values, if any, and the chi-square law."""
+def null_distribution(statistic: float, df: int | None, null: np.ndarray | None = None) -> Figure:
+    """The observed statistic against its resampled values, if any.
+
+    A likelihood ratio has `df`, and is shown with its chi-square law. A test's `z` has None.
+    """
     figure, ax = style.single()
     draws = np.zeros(0) if null is None else np.asarray(null)[np.isfinite(null)]
-    end = 1.05 * max(statistic, chi2.ppf(0.999, max(df, 1)), draws.max(initial=0))
+    reach = 1 if df is None else chi2.ppf(0.999, max(df, 1))
+    end = 1.05 * max(statistic, reach, draws.max(initial=0))
     top = None
     if len(draws):
         bins = int(np.clip(25 * end / (draws.max() or end), 40, 200))
         heights, edges = np.histogram(draws, bins, (0, end), density=True)
         ax.stairs(heights, edges, fill=True, color="#C8C8C8", label=f"{len(draws):,} resamples")
         top = 1.3 * heights.max()  # a far narrower chi-square law runs off the top
-    if df > 0:
+    if df:
         grid = np.union1d(np.linspace(0, end, 300), np.linspace(0, min(end, 5 * df), 300))[1:]
         ax.plot(grid, chi2.pdf(grid, df), color=style.GREY, label=f"χ², {df} df")
     shown = format(statistic, ",.0f" if statistic >= 1000 else ".4g")
     ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {shown}")
-    ax.set(xlabel="Test statistic", ylabel="Null density")
+    ax.set(
+        xlabel="Largest z" if df is None else "Likelihood-ratio statistic", ylabel="Null density"
+    )
     ax.set(xlim=(0, end), ylim=(0, top))
     figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
     return figure
@@ -38,6 +44,8 @@ def null_distribution(statistic: float, df: int, null: np.ndarray | None = None)
 
 def differences(table: pd.DataFrame, meanings: pd.DataFrame) -> Figure:
     """The intervals of `test.differences()`: a panel for each parameter of a fit's `meanings`."""
+    if table.empty:
+        return style.message("There is no difference to show.")
     table = table.assign(kind=meanings.groupby(["stream", "parameter"]).ngroup()[table.index].array)
     others = list(table["b"].unique())
     names = table.index.unique()

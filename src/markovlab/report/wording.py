@@ -1,7 +1,6 @@
-"""A study's results in words: labels, the answer, and a methods paragraph."""
+"""A study's results in words: labels, models, and what the tests found."""
 
 import re
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,9 @@ IN_WHAT = {
     "all": "overall",
     "transitions": "in how they switch between states",
     "emissions": "in how they behave within states",
+    "stationary": "in their shares of time in the states",
+    "dwell": "in how long they stay in the states",
+    "spread": "in how much their animals vary",
 }
 STREAMS = {"step": "step length", "speed": "speed", "angle": "turning angle"}
 FAMILIES = {
@@ -24,7 +26,6 @@ FAMILIES = {
     "studentt": "Student t",
     **{name.lower(): name for name in ("Poisson", "Weibull", "Bernoulli")},
 }
-ADJUSTMENTS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
 
 
 def read_result(path: Path | str) -> pd.DataFrame:
@@ -41,12 +42,16 @@ def stream_labels(units: dict[str, str]) -> dict[str, str]:
     }
 
 
-def parameter_labels(
-    estimates: pd.DataFrame, meanings: pd.DataFrame, units: dict[str, str]
-) -> dict[str, str]:
-    """Plain names for the parameters that were estimated, from their fits' `meanings`."""
-    labels = {row.name: _label(row, units) for row in meanings.itertuples()}
-    return {name: labels[name] for name in estimates["parameter"][estimates["note"] != "fixed"]}
+def parameter_labels(meanings: pd.DataFrame, units: dict[str, str]) -> dict[str, str]:
+    """Plain names for the quantities of a table of `meanings`."""
+    return {
+        row.name: f"Spread of {lowered(_label(row, {}))}" if row.spread else _label(row, units)
+        for row in meanings.itertuples()
+    }
+
+
+def lowered(label: str) -> str:
+    return label if label.startswith("P(") else label[0].lower() + label[1:]
 
 
 def _label(row: Any, units: dict[str, str]) -> str:
@@ -57,17 +62,21 @@ def _label(row: Any, units: dict[str, str]) -> str:
         return (
             f"P(state {move})" if row.parameter == "a" else f"Effect of {row.parameter} on {move}"
         )
-    if row.kind != "emissions":
+    if row.kind not in ("emissions", "average"):
         known = {"stationary": f"Share of {state}", "dwell": f"Stay in {state} (intervals)"}
         return known.get(row.kind, row.name)
     words = f"{row.stream} {row.parameter.replace('_', ' ')}" + f", {state}" * (row.state >= 0)
+    words += ", over all states" * (row.kind == "average")
     unit = {"step": units.get("length"), "angle": "rad"}.get(row.stream)
     words += f" ({unit})" if unit and row.parameter in ("mean", "sd") else ""
     return words[0].upper() + words[1:]
 
 
 def answer(tests: pd.DataFrame, groups: list[str]) -> str:
-    """What the tests between the groups found, or those between the animals of a single group."""
+    """What the tests between the groups found, or those between the animals of a single group.
+
+    A test that is `void`, of switching between states that do not correspond, is no evidence.
+    """
     between = tests[tests["scope"] == "groups"]
     rows = between if len(between) else tests
     if rows.empty:
@@ -79,15 +88,18 @@ def answer(tests: pd.DataFrame, groups: list[str]) -> str:
         what = IN_WHAT.get(row.hypothesis, f"in {row.hypothesis}")
         if pd.isna(row.pvalue):
             sentences.append(f"No test could be made of whether {who} differ {what}.")
+        elif row.void:
+            sentences.append(f"Whether {who} differ {what} cannot be judged.")
         else:
-            p = "p < 0.001" if row.pvalue < 0.001 else f"p = {row.pvalue:.3f}"
+            p = p_equals(row.pvalue)
             finding = "evidence" if row.pvalue <= LEVEL else "no clear evidence"
             sentences.append(f"There is {finding} that {who} differ {what} ({p}).")
         who = "they"
+    rows, between = rows[~rows["void"]], between[~between["void"]]
     pairs = tests[tests["scope"] == "pair"]
     if len(pairs) and (between["pvalue"] <= LEVEL).any():
         first = between.loc[between["pvalue"] <= LEVEL, "hypothesis"].iloc[0]
-        pairs = pairs[pairs["hypothesis"] == first]
+        pairs = pairs[(pairs["hypothesis"] == first) & ~pairs["void"]]
         sentences.append(
             f"After adjustment, {(pairs['adjusted_pvalue'] <= LEVEL).sum()} of the {len(pairs)} "
             f"pairs of groups differ {IN_WHAT.get(first, f'in {first}')}."
@@ -96,6 +108,10 @@ def answer(tests: pd.DataFrame, groups: list[str]) -> str:
     if (rows["pvalue"][overall] > LEVEL).any() and (rows["pvalue"][~overall] <= LEVEL).any():
         sentences.append("A narrower test can find what the overall one misses.")
     return " ".join(sentences)
+
+
+def p_equals(pvalue: float) -> str:
+    return "p < 0.001" if pvalue < 0.001 else f"p = {pvalue:.3f}"
 
 
 def cautions(tests: pd.DataFrame) -> list[str]:
@@ -112,20 +128,6 @@ def cautions(tests: pd.DataFrame) -> list[str]:
 def group_name(name: str, by: str | None) -> str:
     """A group that is only a number or a letter reads better with its column: "dose 2"."""
     return f"{by} {name}" if by and re.fullmatch(r"[-\d.,]+|\w", name) else name
-
-
-def clearest(differences: pd.DataFrame, labels: dict[str, str], by: str | None) -> str:
-    """The difference that is the most standard errors from zero, if its interval excludes zero."""
-    clear = differences[(differences["lower"] > 0) | (differences["upper"] < 0)]
-    size = (clear["difference"] / clear["se"]).abs().dropna()
-    if size.empty:
-        return ""
-    row = clear.loc[size.idxmax()]
-    return (
-        f"The clearest difference: {labels.get(row.parameter, row.parameter)} is "
-        f"{row.estimate_a:.3g} in {group_name(row.a, by)} and {row.estimate_b:.3g} in "
-        f"{group_name(row.b, by)}."
-    )
 
 
 def model_in_words(spec: dict[str, Any]) -> str:
@@ -145,59 +147,6 @@ def model_in_words(spec: dict[str, Any]) -> str:
     if formula := spec.get("transitions"):
         laws.append(f"transition log-odds that follow the formula {formula}")
     return f"a {spec['states']}-state hidden Markov model with {joined(laws)}"
-
-
-def methods(
-    study: dict[str, Any],
-    facts: dict[str, Any],
-    animals: pd.DataFrame,
-    tests: pd.DataFrame,
-    seed: int,
-) -> str:
-    """A paragraph for a paper. `animals` is that of the first model, and `tests` of all."""
-    counts = animals[animals["used"]].groupby("group", sort=False).size()
-    sizes = (
-        f" ({', '.join(f'{name}: {n}' for name, n in counts.items())})" if len(counts) > 1 else ""
-    )
-    simulated = "simulated " if study["simulated"] else ""
-    total = animals.loc[animals["used"], "id"].nunique()
-    said = [f"We analysed {total} {simulated}animal{'s' * (total > 1)}{sizes}."]
-    if dropped := (~animals["used"]).sum():
-        said.append(f"A further {dropped} gave no usable data.")
-    if study["data"]["exclude"]:
-        said.append(f"We excluded {joined(study['data']['exclude'])} beforehand.")
-    unit = facts["units"].get("time")
-    every = (
-        f" at intervals of {facts['interval']:g}{f' {unit}' if unit else ''}"
-        if facts["interval"]
-        else ""
-    )
-    if study["data"]["values"]:
-        said.append(f"Values were taken{every}." if every else "")
-    else:
-        said.append(
-            f"Positions{every} gave step lengths and turning angles, without interpolation."
-        )
-    models = "; and ".join(map(model_in_words, study["models"].values()))
-    said.append(f"To each animal and each group we fitted, by maximum likelihood, {models}.")
-    if any("streams" in spec for spec in study["models"].values()):
-        said.append(
-            "The first hidden state followed the stationary law, and each fit was started from "
-            "several points."
-        )
-    if len(used := tests["method"].dropna().unique()):
-        block = study["groups"].get("block")
-        said.append(
-            "Hypotheses of equal parameters were tested in the likelihood-ratio framework of "
-            "Dannemann and Holzmann (2008), with p-values from "
-            f"{', or from '.join(used)}{f', with {block} as the blocking factor' if block else ''}."
-        )
-    if (tests["scope"] == "pair").any():
-        said.append(f"Pairwise p-values were adjusted by {ADJUSTMENTS[study['tests']['adjust']]}.")
-    if counts.max() > 1:
-        said.append("The 95% intervals allow for differences between animals, by a jackknife.")
-    said.append(f"We used markovlab {version('markovlab')}, with the seed {seed}.")
-    return " ".join(filter(None, said))
 
 
 def joined(items: list[str]) -> str:

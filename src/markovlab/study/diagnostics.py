@@ -19,12 +19,6 @@ def autocorrelation(z: np.ndarray, segment: np.ndarray) -> tuple[np.ndarray, ...
     return lags[some], sums[some] / pairs[some] / (z @ z) * present.sum(), pairs[some]
 
 
-def misfits(groups: pd.DataFrame) -> pd.DataFrame:
-    """The groups whose successive residuals correlate both clearly (3 se) and much (0.25)."""
-    rows = groups.reindex(columns=["group", "observations", "autocorrelation"])
-    return rows[rows["autocorrelation"] > (3 / rows["observations"] ** 0.5).clip(lower=0.25)]
-
-
 def mean_budgets(budgets: pd.DataFrame) -> pd.DataFrame:
     """By group and state, the mean of the animals' time budgets."""
     keys = ["group", "state"]

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError
+from markovlab.core.layout import Quantity
 from markovlab.hmm.model import HMM
-from markovlab.inference.result import Model
+from markovlab.hmm.result import HMMFit
+from markovlab.inference.result import FitResult, Model
 
 
 def facts(result: object, names: Iterable[str], notes: Iterable[str]) -> dict[str, Any]:
@@ -32,33 +34,49 @@ def fit_each(model: Model, samples: Mapping[str, pd.DataFrame], **search: Any) -
     return {"fits": fits, "failed": failed}
 
 
-def fit_animal(model: Model, rows: pd.DataFrame, rng: np.random.Generator) -> dict[str, Any]:
-    """One animal's row: its estimates if it could be `fitted`, and whether it is `used`."""
-    try:
-        fit = model.fit(rows, rng=rng)
-    except InputError as error:
-        return {"used": informs_its_group(model, rows), "fitted": False, "note": str(error)}
-    known = facts(fit, ["observations", "loglik", "converged"], fit.notes)
-    return {"used": True, "fitted": True, **known, **fit.estimates()}
+def why_unusable(model: Any, rows: pd.DataFrame) -> str:
+    """Why an animal cannot inform its group; empty if it can.
 
-
-def informs_its_group(model: Any, rows: pd.DataFrame) -> bool:
-    """Too little data for a fit of its own is no reason to drop an animal, which would bias its
-    group. Having none is, and so are impossible values and a tracker stuck on one value."""
+    Little data is no reason to drop one, which would bias the group. Having none is, and so are
+    impossible values and a tracker stuck on one value.
+    """
     hidden = isinstance(model, HMM)
     plain = HMM(model.states, model.family) if hidden else model
     try:
         likelihood = plain.bind(plain.read(rows))
-    except InputError:
-        return False
+    except InputError as error:
+        return str(error)
+    if not likelihood.observed.sum():
+        return "It has no usable observation."
     stuck = hidden and all(
         not one.family.discrete and rows[one.column].nunique() <= 1 for one in model.streams
     )
-    return bool(likelihood.observed.sum() > 0 and not stuck)
+    return "Its values are constant, as from a tracker that is stuck." if stuck else ""
 
 
-def with_states(law: Any, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows with their most probable states. A column of the same name is kept beside them."""
+def by_individual(model: Model, fit: FitResult, rows: pd.DataFrame) -> pd.DataFrame:
+    """Each individual's estimates in a fit to these rows. A chain is fitted to each one alone."""
+    if isinstance(fit, HMMFit):
+        return fit.by_individual
+    fits = fit_each(model, dict(iter(rows.groupby("id", sort=False))))["fits"]
+    return pd.DataFrame({id: own.estimates() for id, own in fits.items()}).T.rename_axis("id")
+
+
+def meanings(fit: FitResult) -> pd.DataFrame:
+    """The fit's `meanings`, with those of the averages and the spreads that a test may report."""
+    table = fit.meanings().assign(spread=False)
+    if not isinstance(fit, HMMFit):
+        return table
+    layout = fit.likelihood.conditional.layout
+    averages = layout.averages(fit.theta[None, : layout.size])
+    spreads = {f"spread({one.name})": Quantity.of(one, np.empty(0)) for one in layout.coefficients}
+    more = pd.DataFrame([*averages.values(), *spreads.values()], [*averages, *spreads])
+    more["spread"] = more.index.isin(spreads)
+    return pd.concat([table, more.reindex(columns=table.columns)]).rename_axis("name")
+
+
+def with_states(fit: FitResult, rows: pd.DataFrame) -> pd.DataFrame:
+    """The fitted rows with their most probable states. A column of the same name is kept."""
+    states = fit.state_table().drop(columns="id").reset_index(drop=True)
     rows = rows.reset_index(drop=True)
-    states = law.state_table(rows).drop(columns="id")
     return rows.rename(columns={name: f"{name}_input" for name in states}).join(states)

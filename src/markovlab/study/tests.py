@@ -8,9 +8,11 @@ from typing import Any
 import pandas as pd
 
 from markovlab.comparison.compare import compare, compare_individuals
+from markovlab.comparison.correspondence import UNLIKE
 from markovlab.comparison.pairs import adjusted
 from markovlab.comparison.planning.power import Power, power
 from markovlab.comparison.result import Comparison
+from markovlab.core.layout import DERIVED
 from markovlab.inference.result import Model
 
 Samples = Mapping[str, pd.DataFrame]
@@ -23,7 +25,7 @@ def compare_named(
     """Between the samples, or between the animals of a single one."""
     if len(samples) > 1:
         return compare(model, *samples.values(), names=list(samples), paired=paired, **options)
-    if options.get("calibration") == "individuals":  # each animal is now a sample of one
+    if options.get("calibration") in ("individuals", "permutation"):  # each is a sample of one
         options["calibration"] = "auto"
     return compare_individuals(model, *samples.values(), **options)
 
@@ -47,6 +49,39 @@ def adjusted_pairs(tests: pd.DataFrame, method: str) -> pd.Series:
     """The p-values of the rows on pairs, adjusted within each hypothesis."""
     pairs = tests[tests["scope"] == "pair"].groupby("hypothesis")["pvalue"]
     return pairs.transform(lambda pvalues: adjusted(pvalues.to_numpy(), method))
+
+
+def is_void(test: Comparison, equal: str | list[str]) -> bool:
+    """Whether it tests the switching between states that do not correspond across its samples."""
+    if not any(note.code == UNLIKE for note in test.cautions):
+        return False
+    layout = test.fits[0].likelihood.conditional.layout
+    names = {equal} if isinstance(equal, str) else set(equal)
+    return any(
+        name in DERIVED or (layout.select(name) & layout.select("transitions")).any()
+        for name in names - {"all", "spread"}
+    )
+
+
+def findings(differences: pd.DataFrame, pairs: int) -> pd.DataFrame:
+    """The tested rows of the differences between two groups, which are one of so many pairs.
+
+    Each p-value already allows for its test's quantities. Bonferroni's factor allows for the pairs.
+    """
+    tested = differences.dropna(subset="adjusted_pvalue")
+    return tested.assign(adjusted_pvalue=(pairs * tested["adjusted_pvalue"]).clip(upper=1))
+
+
+def behind_pvalues(tests: pd.DataFrame) -> pd.DataFrame:
+    """To print: beside each p-value, only the statistic that it came from."""
+    if "z" not in tests:
+        return tests
+    tests, by_z = tests.copy(), tests["z"].notna()
+    for name in tests.columns.intersection(["statistic", "df", "chi2_pvalue"]):
+        tests[name] = tests[name].mask(by_z)
+    order = list(tests.columns.drop("z"))
+    order.insert(order.index("pvalue"), "z")
+    return tests[order]
 
 
 def power_from_pilot(model: Model, pilot: Samples, rng: int, **design: Any) -> Power:

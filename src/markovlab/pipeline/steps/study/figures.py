@@ -1,18 +1,17 @@
 """The figures of one model of a study. The number in a file's name is that of its group."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from markovlab.io.store.saved import load
 from markovlab.io.write import safe_name
 from markovlab.plots import checks, groups, style, tests
-from markovlab.report.wording import parameter_labels, read_result, stream_labels
+from markovlab.report.results import ModelResults
+from markovlab.report.wording import stream_labels
 from markovlab.study.animals import model_and_table, usable_groups
 
 
@@ -23,23 +22,30 @@ def run(folder: Path, **arguments: Any) -> None:
 
 
 def figures(
-    steps: Path, fits: Path, details: Path, spec: dict, unit: str | None, **tables: Path
+    steps: Path, fits: Path, spec: dict, unit: str | None, **files: Path
 ) -> Iterator[tuple[str, Figure]]:
-    _, table = model_and_table(spec, steps)
+    model, table = model_and_table(spec, steps)
     table.attrs = units = table.attrs | ({"length": unit} if unit else {})
-    read = {name: read_result(path) for name, path in tables.items()}
-    labels = parameter_labels(read["estimates"], read["meanings"], units)
-    shares = set(read["meanings"].query("kind == 'stationary'")["name"])
-    for name in [name for name in labels if name in shares][-1:]:
+    found = ModelResults(spec, units, files)
+    estimates = found.comparable(found.estimates)
+    labels = {x: found.labels[x] for x in estimates["parameter"][estimates["note"] != "fixed"]}
+    for name in [name for name in labels if found.meanings["kind"][name] == "stationary"][-1:]:
         del labels[name]  # the others imply it
-    hidden, tracked = "streams" in spec, {"x", "y", "step", "speed", "angle"} <= set(table)
-    yield "estimates", groups.estimates(read["animals"], read["estimates"], labels)
-    yield "budgets", groups.budgets(read["budgets"], hidden)
+    tracked = {"x", "y", "step", "speed", "angle"} <= set(table)
+    # The animals of a pooled group have no estimates of their own to show.
+    animals = found.animals.copy()
+    animals.loc[animals["group"].isin(found.pooled), animals.columns.isin(labels)] = np.nan
+    yield "estimates", groups.estimates(animals, estimates, labels)
+    if len(found.shares):
+        yield "budgets", groups.budgets(found.shares, "Common state " * found.hidden)
+    elif len(found.groups) == 1 or not found.hidden:
+        yield "budgets", groups.budgets(found.budgets, "State " * found.hidden)
 
-    rows = read["tests"].join(pd.DataFrame(json.loads(details.read_text())))
+    rows = found.tests
     resampled = [row for row in rows.itertuples() if row.scope == "groups" and row.null]
     for number, row in enumerate(resampled, start=1):
-        figure = tests.null_distribution(row.observed, int(row.df), np.array(row.null))
+        df = int(row.df) if np.isnan(row.z) else None
+        figure = tests.null_distribution(row.observed, df, np.array(row.null))
         figure.axes[0].set_title(f"Equal: {row.hypothesis}")
         yield f"null_{number}", figure
     pairs = rows[rows["scope"] == "pair"].groupby("hypothesis", sort=False)
@@ -48,14 +54,17 @@ def figures(
         figure.axes[0].set_title(f"Equal: {hypothesis}")
         yield f"pairs_{number}", figure
 
-    for number, (group, rows) in enumerate(usable_groups(table, read["animals"]).items(), start=1):
-        if not (saved := fits / f"{safe_name(group)}.json").exists():
+    for number, (group, rows) in enumerate(usable_groups(table, found.animals).items(), start=1):
+        if group not in found.fits:
             continue
-        if hidden:
-            drawn = checks.every(load(saved).estimate, rows, stream_labels(units), tracked, most=8)
+        if found.hidden:
+            data, own = model.read(rows), np.array(found.fits[group]["own"])
+            likelihood = model.resolved(data.individuals).bind(data)
+            decoder = likelihood.decoder(own, np.arange(data.individuals))
+            drawn = checks.every(decoder, rows, stream_labels(units), tracked, most=8)
             for name, (_, figure) in zip(["densities", "residuals", "states"], drawn, strict=True):
                 yield f"{name}_{number}", figure
         else:
-            figure = checks.transitions(load(saved))
+            figure = checks.transitions(load(fits / f"{safe_name(group)}.json"))
             figure.suptitle(group)
             yield f"transitions_{number}", figure

@@ -1,5 +1,6 @@
-"""One model of a study, fitted to each animal and to each group."""
+"""One model of a study, fitted to each group. An animal's estimates are its own in that fit."""
 
+import json
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,42 +10,29 @@ import pandas as pd
 
 from markovlab.core.errors import InputError
 from markovlab.core.random import stream
-from markovlab.hmm.model import HMM
-from markovlab.io.store.saved import load, save
+from markovlab.hmm.labelling import ranking
+from markovlab.hmm.result import HMMFit
+from markovlab.io.store.saved import save
 from markovlab.io.write import safe_name, write_table
 from markovlab.pipeline.cache import Kept
 from markovlab.study.animals import model_and_table, split, usable_groups
-from markovlab.study.fits import facts, fit_animal
+from markovlab.study.fits import by_individual, facts, meanings, why_unusable
 
-ANIMALS = ["group", "id", "used", "fitted", "note", "observations", "loglik", "converged"]
-FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_agreeing"]
+FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_agreeing", "mixed"]
 
 
-def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Path) -> None:
+def run(
+    steps: Path, fits: Path, fit_details: Path, name: str, spec: dict, seed: int, **tables: Path
+) -> None:
     try:
         model, table = model_and_table(spec, steps)
     except InputError as error:
         raise InputError(f"study.models.{name}: {error}") from None
+    animals = screened(model, table, name)
     kept = Kept(f"{name}.fit", __file__, [spec, seed])
-    rows = [
-        {"group": group, "id": id}
-        | kept.get(["animal", id], [own], partial(fit_animal, model, own, stream(seed, name, id)))
-        for (group, id), own in split(table, ["group", "id"]).items()
-    ]
-    animals = pd.DataFrame(rows)
-    animals = animals.reindex(columns=list(dict.fromkeys([*ANIMALS, *animals])))
-    if not animals["used"].any():
-        raise InputError(f"No animal suits the model {name}. {rows[0]['id']}: {rows[0]['note']}")
-
-    left = animals.loc[animals["used"], "group"].unique()
-    if len(left) == 1 < animals["group"].nunique():
-        first = animals[animals["group"] != left[0]].iloc[0]
-        raise InputError(
-            f"The model {name} has usable animals in only one group. {first['id']}: {first['note']}"
-        )
-
     fits.mkdir()
     found: dict[str, list[pd.DataFrame]] = {key: [] for key in tables}
+    details = {}
     for group, own in usable_groups(table, animals).items():
         path = fits / f"{safe_name(group)}.json"
         compute = partial(fit_group, model, own, stream(seed, name, "group", group), path)
@@ -52,44 +40,75 @@ def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Pat
         parts = {"groups": pd.DataFrame([{"animals": own["id"].nunique(), **result["facts"]}])}
         if "saved" in result:
             path.write_text(result["saved"], encoding="utf-8")
-            parts |= {key: pd.DataFrame(result[key]) for key in ("estimates", "meanings")}
-            parts |= decoded(load(path).estimate, own) if isinstance(model, HMM) else shares(own)
+            details[group] = result["details"]
+            parts |= {key: pd.DataFrame(columns) for key, columns in result["tables"].items()}
+            states = parts.get("states", own.get("value"))  # those of a chain are its symbols
+            places = own.filter(["id", "segment", "time"])
+            parts["states"] = places.join(states).rename(columns={"value": "state"})
         for key, part in parts.items():
             found[key].append(part.assign(group=group)[["group", *part]])
     kept.forget_the_rest()
-    if not found["estimates"]:
+    if not details:
         raise InputError(f"The model {name} fits no group. {result['facts']['note']}")
+    animals = animals.merge(pd.concat(found["animals"]), how="left", on=["group", "id"])
+    animals.insert(3, "fitted", animals.pop("fitted").notna())
     found["animals"] = [animals]
     for key, path in tables.items():
         write_table(pd.concat(found[key]), path)
+    fit_details.write_text(json.dumps(details))
+
+
+def screened(model: Any, table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """For each animal, whether it is `used`, and if not the reason."""
+    rows = [
+        {"group": group, "id": id, "used": not (note := why_unusable(model, own)), "note": note}
+        for (group, id), own in split(table, ["group", "id"]).items()
+    ]
+    animals = pd.DataFrame(rows)
+    left = animals.loc[animals["used"], "group"].unique()
+    if not len(left):
+        raise InputError(f"No animal suits the model {name}. {rows[0]['id']}: {rows[0]['note']}")
+    if len(left) == 1 < animals["group"].nunique():
+        first = animals[animals["group"] != left[0]].iloc[0]
+        raise InputError(
+            f"The model {name} has usable animals in only one group. {first['id']}: {first['note']}"
+        )
+    return animals
 
 
 def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Path) -> dict:
     try:
         fit = model.fit(rows, rng=rng)
-        estimates = fit.summary().reset_index().to_dict("list")
+        estimates = fit.summary()
     except InputError as error:
         return {"facts": {"note": str(error)}}
     save(fit, path)
-    saved = path.read_text(encoding="utf-8")
     known = facts(fit, FACTS, fit.notes)
-    if isinstance(model, HMM):
+    details: dict[str, Any] = {"notes": [(note.code, note) for note in fit.notes]}
+    observed = pd.Series(fit.likelihood.observed, fit.data.ids, dtype=int)
+    animals = by_individual(model, fit, rows)
+    animals.insert(0, "observations", observed)
+    tables = {"animals": animals.assign(fitted=True), "meanings": meanings(fit)}
+    if isinstance(fit, HMMFit):
         known["autocorrelation"] = fit.autocorrelation(rng).abs().max()
-    meanings = fit.meanings().reset_index().to_dict("list")
-    return {"facts": known, "estimates": estimates, "meanings": meanings, "saved": saved}
+        estimates["spread"] = fit.spread
+        details |= of_states(fit)
+    tables = {key: x.reset_index() for key, x in (tables | {"estimates": estimates}).items()}
+    tables["budgets"] = fit.time_budget()
+    if isinstance(fit, HMMFit):
+        tables["states"] = fit.state_table().drop(columns="id").round(4)
+    return {
+        "facts": known,
+        "details": details,
+        "tables": {key: x.to_dict("list") for key, x in tables.items()},
+        "saved": path.read_text(encoding="utf-8"),
+    }
 
 
-def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    states = law.state_table(rows).drop(columns="id").round(4)
-    return {"states": _places(rows).join(states), "budgets": law.time_budget(rows)}
-
-
-def shares(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The states of a chain are its symbols."""
-    states = _places(rows).assign(state=rows["value"])
-    budgets = pd.crosstab(states["id"], states["state"], normalize="index").stack()
-    return {"states": states, "budgets": budgets.reset_index(name="share")}
-
-
-def _places(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.filter(["id", "segment", "time"])
+def of_states(fit: Any) -> dict[str, Any]:
+    """Each animal's working parameters, the first state's law, and what orders the states."""
+    own = fit.likelihood.own(fit.theta, fit.individuals) if fit.mixed else fit.theta[None]
+    ranked = ranking(fit.likelihood.conditional.layout.emissions)
+    ordered = ranked and isinstance(fit.model.initial, str)  # a fixed law keeps their numbers
+    order = [fit.model.streams[ranked[0]].column, ranked[1]] if ranked and ordered else None
+    return {"own": own, "initial": fit.model.initial, "order": order}
