@@ -141,7 +141,7 @@ def differences(model):
         page.show(
             table.assign(**adjusted),
             f"{b} less {a}. The intervals are not adjusted for their number."
-            + " Each p-value is, for all the quantities of its hypothesis." * bool(adjusted)
+            + " Each p-value allows for all the quantities of its hypothesis." * bool(adjusted)
             + " A row that names a state may compare different behaviours." * model.unlike,
             dict.fromkeys(adjusted, page.pvalue),
         )
@@ -156,6 +156,8 @@ def estimates(model):
         f"Dots are {dots if model.hidden else 'fits to single animals'}; a triangle is one beyond "
         f"the axis. Diamonds are {'the typical animal' if model.hidden else 'the whole group'}, "
         "with 95% intervals."
+        + " Dots in a level row mean that the parameter was not found, or not allowed, to vary."
+        * model.hidden
         + f" The animals of {wording.joined(model.pooled)} are pooled, so they have no dots."
         * bool(model.pooled)
         + " The states of one group are not those of another." * model.unlike,
@@ -169,7 +171,7 @@ def estimates(model):
     if len(model.pooled) < len(model.fits) and model.hidden:
         table["spread"] = rows.spread
         caption += " The spread is the sd between animals, in logs or log-odds: 0.2 is about 20%."
-    page.show(table, caption, folded=len(model.differences) > 0 or None)
+    page.show(table, caption, {"spread": ".2f"}, folded=len(model.differences) > 0 or None)
     hidden = set(model.estimates.parameter) - set(rows.parameter)
     animals = model.animals.drop(columns=["used", "fitted", *hidden], errors="ignore")
     page.show(animals, "The estimates of each animal.", FORMATS, folded=True)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovlab as ml
-from markovlab.plots import checks, style, tests
+from markovlab.plots import checks, groups, style, tests
 from markovlab.study.diagnostics import autocorrelation
 
 MOVES = [[0.8, 0.2], [0.3, 0.7]]
@@ -96,3 +96,11 @@ def test_a_population_is_checked_at_each_individuals_own_parameters():
         assert abs(checks.residuals(fit, data).axes[0].lines[-1].get_ydata()).max() < 4.5
     x, total = checks.densities(fit, animals[1]).axes[0].lines[-1].get_data()
     assert total.max() == pytest.approx(0.399, rel=0.02)  # other data: the typical individual
+
+
+def test_long_names_leave_room_for_the_time_budgets():
+    ids = np.repeat([f"a line with a long name, larva {i}" for i in range(3)], 2)
+    table = pd.DataFrame({"group": "wt", "id": ids, "state": [1, 2] * 3, "share": 0.5})
+    figure = groups.budgets(table, "State ")
+    figure.draw_without_rendering()
+    assert figure.axes[0].get_position().height * figure.get_figheight() > 1

@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFor
 from markovlab.plots import style
 
 MOST_PANELS = 24
+LONGEST_NAME = 40  # of an animal, under its bar
 FARTHEST = 30  # times the groups' estimates; an animal beyond is drawn as a triangle at the edge
 
 
@@ -59,9 +60,10 @@ def budgets(table: pd.DataFrame, prefix: str) -> Figure:
     """
     groups = table.groupby("group", sort=False)
     states = list(table["state"].unique())
-    figure, axes = style.panels(
-        1, len(groups), sharey=True, width_ratios=list(groups["id"].nunique() + 1)
-    )
+    longest = table["id"].astype("str").str.len().max()
+    named = table["id"].nunique() <= 50 and longest <= LONGEST_NAME
+    widths, height = list(groups["id"].nunique() + 1), 2.1 + 0.05 * longest * named
+    figure, axes = style.panels(1, len(groups), height=height, sharey=True, width_ratios=widths)
     for ax, (group, rows) in zip(axes[0], groups, strict=True):
         shares = rows.pivot(index="id", columns="state", values="share").reindex(columns=states)
         shares = shares.fillna(0).sort_values(states[0])
@@ -73,7 +75,6 @@ def budgets(table: pd.DataFrame, prefix: str) -> Figure:
             }
             ax.bar(places, shares[state], 0.85 if len(shares) < 60 else 1, bottom, **look)
             bottom = bottom + shares[state].to_numpy()
-        named = table["id"].nunique() <= 50
         ax.set_xticks(places if named else [], shares.index if named else [], rotation=90, size=6)
         ax.set(title=group, ylim=(0, 1), xlim=(-0.8, len(shares) - 0.2))
     axes[0, 0].set_ylabel("Share of time")

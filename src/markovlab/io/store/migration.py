@@ -17,6 +17,9 @@ def from_format_1(packed: Any) -> Any:
         values, kind = dict(record["values"]["dict"]), record["kind"]
         if kind in ("hmm", "hmm fit") and "stationary" in values:
             values["initial"] = values["stationary"]
-        values |= {"hmm fit": {"mixed": False}, "test": {"z": {"float": "nan"}}}.get(kind, {})
+        if kind == "hmm fit":
+            values["mixed"] = False
+        if kind == "test":
+            values["z"] = {"float": "nan"}
         record["values"]["dict"] = list(map(list, values.items()))
     return packed
