@@ -7,7 +7,7 @@ and wherever the model is a little wrong. So they can be compared like plain mea
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,13 @@ class PseudoValues:
     scales: Sequence[Link] = ()  # of the columns, where they are quantities
     derived: Sequence[str] = ()  # the columns that are functions of the others
     families: Sequence[Sequence[str]] = ()  # columns that are one parameter in each state
+    lengths: Sequence[float] = (1.0,)  # by sample: the observations in a unit
+
+    @property
+    def balance(self) -> float:
+        """One for samples with equally many units of equal length, and towards zero otherwise."""
+        sizes = self.allocation.counts.sum(axis=0)
+        return float(sizes.min() / sizes.max() * min(self.lengths) / max(self.lengths))
 
     @property
     def unit_variances(self) -> np.ndarray:
@@ -103,10 +110,13 @@ class Jackknife:
     def tested(self, hypothesis: Hypothesis) -> PseudoValues:
         """Of what the hypothesis says is equal, or zero."""
         if hypothesis.spreads:
-            return self._of_spreads(hypothesis.spreads)
-        if names := hypothesis.quantities(self.theories):
-            return self.of_quantities(names)
-        return self._of_restriction(hypothesis)
+            found = self._of_spreads(hypothesis.spreads)
+        elif names := hypothesis.quantities(self.theories):
+            found = self.of_quantities(names)
+        else:
+            found = self._of_restriction(hypothesis)
+        lengths = [float(units.each(units.likelihood.count).mean()) for units in self.units]
+        return replace(found, lengths=lengths)
 
     def common_quantities(self) -> list[str]:
         """Those that every sample reports, and that some estimates."""

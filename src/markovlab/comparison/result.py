@@ -35,7 +35,8 @@ class Comparison(Calibrated, Result):
         The p-value by `calibration`, and its standard error from resampling.
     z
         The statistic behind a p-value from "individuals" or "stretches": the largest Welch
-        deviate over the tested quantities. NaN where the p-value is the likelihood ratio's.
+        deviate over the tested quantities, or their ranks' joint statistic on that scale.
+        NaN where the p-value is the likelihood ratio's.
     chi2_pvalue
         The likelihood ratio's p-value by the chi-square limit, whatever the calibration.
     calibration, method
@@ -182,7 +183,9 @@ class Comparison(Calibrated, Result):
         error = f" (Monte Carlo error {self.mc_error:.2g})" if self.mc_error else ""
         ratio = f"likelihood-ratio statistic is {self.statistic:.3f} on {self.df} df"
         limit = f"; chi-square would give {_p(self.chi2_pvalue)}" * (self.calibration != "chi2")
-        basis = f"The {ratio}{limit}." if np.isnan(self.z) else f"The largest z is {self.z:.2f}."
+        basis = (
+            f"The {ratio}{limit}." if np.isnan(self.z) else f"Its statistic is z = {self.z:.2f}."
+        )
         headline = f"Test of {self.hypothesis}: {_p(self.pvalue)}{error}, from {self.method}."
         table = pd.DataFrame(
             {

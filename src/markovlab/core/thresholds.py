@@ -121,8 +121,9 @@ OVERLAP = 50
 MOST_LEVERAGE = 0.9
 # Past this many parameters, a chain's cells are too sparse for a t statistic each.
 MOST_COLUMNS = 200
-# Past this many columns a difference can hide among them, so their sum of squares is tested too.
-DIFFUSE_COLUMNS = 10
+# Past this many columns a difference can hide among them, so their ranks are tested together too.
+# With fewer, that cost more power than it gained.
+DIFFUSE_COLUMNS = 6
 # Of more samples than this, each is set against the mean of the others and not against each one.
 MOST_PAIRWISE = 12
 # The normal draws that guard a permutation test: fewer would add noise to its critical value.
