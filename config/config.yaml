@@ -8,7 +8,7 @@ larvae:
   # Those of Tables 1 and 2 and Figures 4 and 5: a list, or `all`. These three last three minutes.
   # All 38 make 703 pairs, for which you may prefer `calibration: chi2`.
   individuals: [dish01/7, dish02/10, dish02/11]
-  calibration: auto
+  calibration: bootstrap # of the paper's statistic, beside its chi-square
   draws: 999
   # To get the tables from your own turning angles, name a file with the columns id and angle.
   # angles: angles.csv
@@ -62,11 +62,13 @@ simulations:
       hypothesis: hom
       samples: [*normal, *normal, *normal]
 
-# Chi-square beside the calibrated tests, where the hypothesis is true. `spread` is the variation
-# between individuals.
+# Can the defaults be trusted? `light` is the default run, and `heavy` the target calibration_heavy.
 calibration:
-  light: {replicates: 1000} # in the default run: the replicates pool a few resamples each
-  heavy: {replicates: 1000, draws: 99, chunk: 100} # the target calibration_heavy: tests in full
+  # Replicates of each default analysis on simulated animals.
+  cases: {light: 2, heavy: 1000}
+  # Short single series: chi-square beside the bootstrap, where the hypothesis is true.
+  light: {replicates: 1000, power: 400} # the replicates pool a few resamples each
+  heavy: {replicates: 1000, draws: 99, chunk: 100} # each is tested in full
   cells:
     Figure 1, n = 50:
       hypothesis: hom
@@ -80,23 +82,8 @@ calibration:
     Close Poisson rates, n = 50:
       hypothesis: hom
       samples: [&rates {<<: *short, family: poisson, theta: [1, 2]}, *rates]
-    6 against 6, all alike:
-      hypothesis: hom
-      samples: [&six {<<: *normal, n: 100, individuals: 6}, *six]
-    6 against 6, varying:
-      hypothesis: hom
-      spread: 0.3
-      samples: [*six, *six]
-    5 against 20, varying:
-      hypothesis: hom
-      spread: 0.3
-      samples: [{<<: *six, individuals: 5}, {<<: *six, individuals: 20}]
-    6 against 6, varying, transitions only:
-      hypothesis: reg
-      spread: 0.3
-      samples: [*six, {<<: *six, theta: [0, 3]}]
   power:
-    spread: 0.3
+    spread: 0.3 # the sd between individuals
     samples: [&pilot {<<: *normal, n: 100}, {<<: *pilot, transitions: [0.2, 0.2]}]
     individuals: [4, 8, 12, 20]
 

@@ -16,7 +16,8 @@ simulations:
   unequal: {replicates: 30, n2: [100]}
 
 calibration:
-  light: {replicates: 40}
+  cases: {light: 3, heavy: 4, chunk: 2, names: [Order of varied chains, "Transition, short tracks"]}
+  light: {replicates: 40, power: 40}
   heavy: {replicates: 20, draws: 19}
   power: {individuals: [4, 6]}
 

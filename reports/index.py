@@ -15,7 +15,7 @@ from markovlab.report import page
 ABOUT = {
     "larvae": "The first paper's analysis, on real larvae",
     "simulations": "The size of the χ² test: Figures 1 to 3 and the whole grid",
-    "calibration": "Tests that hold their level in short series and groups of animals",
+    "calibration": "The level, coverage and power of the default analyses, on simulated animals",
     "chains": "The second paper: ML against quasi-likelihood",
     "turns": "The larvae's turns as a Markov chain",
     "study": "Your study",

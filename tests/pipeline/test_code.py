@@ -9,7 +9,9 @@ def modules(step):
     return {path.relative_to(PACKAGE).as_posix() for path in found}
 
 
-@pytest.mark.parametrize("step", ["sizes/simulate", "larvae/tables", "study/fit", "study/test"])
+@pytest.mark.parametrize(
+    "step", ["sizes/simulate", "validity/simulate", "larvae/tables", "study/fit", "study/test"]
+)
 def test_statistics_depend_on_the_engine_and_on_no_plot(step):
     assert {"hmm/engine/recursions.py", "core/optimiser.py"} <= modules(step)
     assert not [name for name in modules(step) if name.startswith("plots/")]

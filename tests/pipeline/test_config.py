@@ -124,6 +124,21 @@ def test_chunks_hold_every_replicate_once(size):
         )
 
 
+def test_a_calibration_with_no_cases_and_with_groups_of_animals_loads(tmp_path):
+    path = edited(tmp_path, "  cases: {light: 2, heavy: 1000}\n", "", PAPER)
+    six = {
+        "family": "normal",
+        "theta": [0, 2],
+        "transitions": [0.4, 0.2],
+        "n": 50,
+        "individuals": 6,
+    }
+    cell = {"hypothesis": "hom", "spread": 0.3, "samples": [six, six]}
+    calibration = load(path, {"calibration": {"cells": {"groups": cell}}})["calibration"]
+    assert calibration["cases"] == load(PAPER)["calibration"]["cases"]
+    assert calibration["cells"]["groups"] == cell
+
+
 def test_the_manual_lists_every_key():
     schema = Config.model_json_schema()
     keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}

@@ -1,15 +1,79 @@
-# Chi-square beside the calibrated tests. The default run is light; `calibration_heavy` is not.
+# The default analyses on simulated data. The default run is light; `calibration_heavy` is not.
 
-from markovlab.pipeline.cells import calibration_cells, chunks
+from markovlab.pipeline.cells import calibration_cells, chunks, spans
 
 CALIBRATION = config["calibration"]
 EFFORT = {"calibration": CALIBRATION["light"], "calibration_heavy": CALIBRATION["heavy"]}
 CALIBRATION_CELLS = {run: calibration_cells(CALIBRATION["cells"], EFFORT[run]) for run in EFFORT}
 CALIBRATION_CHUNKS = {run: chunks(CALIBRATION_CELLS[run], EFFORT[run]["chunk"]) for run in EFFORT}
+POWER_REPLICATES = {run: size.get("power", size["replicates"]) for run, size in EFFORT.items()}
+CASES = CALIBRATION["cases"]
+CASE_REPLICATES = {"calibration": CASES["light"], "calibration_heavy": CASES["heavy"]}
 
 
 wildcard_constraints:
     effort="|".join(EFFORT),
+    chunk="[^/]+",
+
+
+rule case_chunk:
+    input:
+        COMPILED,
+    output:
+        results="results/work/{effort}/cases/{start}-{stop}.parquet",
+    log:
+        "results/logs/{effort}/cases.{start}-{stop}.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=60,
+    params:
+        **step(
+            "validity.simulate",
+            names=CASES.get("names"),
+            start=lambda wildcards: int(wildcards.start),
+            stop=lambda wildcards: int(wildcards.stop),
+            seed=SEED,
+        ),
+    shell:
+        RUN
+
+
+rule case_table:
+    input:
+        chunks=lambda wildcards: [
+            rules.case_chunk.output.results.format(effort=wildcards.effort, start=start, stop=stop)
+            for start, stop in spans(CASE_REPLICATES[wildcards.effort], CASES["chunk"])
+        ],
+    output:
+        cases=table("{effort}_cases"),
+    log:
+        "results/logs/{effort}/case_table.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("validity.table"),
+    shell:
+        RUN
+
+
+rule case_figure:
+    input:
+        cases=table("{effort}_cases"),
+    output:
+        case_figure=figure("{effort}_cases"),
+    log:
+        "results/logs/{effort}/case_figure.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("validity.figure"),
+    shell:
+        RUN
 
 
 rule calibration_chunk:
@@ -49,7 +113,7 @@ rule power_curve:
         **step(
             "sizes.simulate:power_curve",
             design=CALIBRATION["power"],
-            replicates=lambda wildcards: EFFORT[wildcards.effort]["replicates"],
+            replicates=lambda wildcards: POWER_REPLICATES[wildcards.effort],
             seed=SEED,
         ),
     shell:
@@ -100,6 +164,8 @@ rule calibration_figures:
 
 rule calibration_report:
     input:
+        **rules.case_figure.input,
+        **rules.case_figure.output,
         **rules.calibration_figures.input,
         **rules.calibration_figures.output,
     output:

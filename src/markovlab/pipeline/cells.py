@@ -44,10 +44,15 @@ def chunks(cells: list[Cell], size: int) -> dict[str, list[Cell]]:
     """The work of each job: up to `size` replicates of every cell in one batch."""
     jobs = defaultdict(list)
     for cell in cells:
-        for index, start in enumerate(range(0, cell["replicates"], size)):
-            share = min(size, cell["replicates"] - start)
-            jobs[f"{cell['batch']}.{index}"].append({**cell, "chunk": index, "replicates": share})
+        for index, (start, stop) in enumerate(spans(cell["replicates"], size)):
+            share = {"chunk": index, "replicates": stop - start}
+            jobs[f"{cell['batch']}.{index}"].append(cell | share)
     return dict(jobs)
+
+
+def spans(count: int, size: int) -> list[tuple[int, int]]:
+    """The start and stop of each run of up to `size` among `count` replicates."""
+    return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def _pair(

@@ -24,7 +24,7 @@ class Larvae(Section):
     individuals: Individuals = "all"
     angles: StrictStr | None = None
     degrees: StrictBool = False
-    calibration: Literal["auto", "chi2", "bootstrap"] = "auto"
+    calibration: Literal["auto", "chi2", "bootstrap"] = "bootstrap"
     draws: Draws = 999
     replicates: Whole = Field(default=5000, ge=1, le=100_000)
 
@@ -69,6 +69,7 @@ class Replication(Section):
     replicates: Whole = Field(ge=20, le=1_000_000)
     chunk: Whole = Field(default=1000, ge=20, le=10_000)
     draws: Whole | None = Field(default=None, ge=19, le=9999)
+    power: Whole | None = Field(default=None, ge=20, le=1_000_000)
 
 
 class PowerCurve(Section):
@@ -78,9 +79,19 @@ class PowerCurve(Section):
     individuals: Distinct[Several]
 
 
-class Calibration(Section):
-    """Chi-square beside the calibrated tests, and a power curve."""
+class Cases(Section):
+    """Replicates of the default analyses on simulated animals."""
 
+    light: Replicates = 2
+    heavy: Replicates = 1000
+    chunk: Whole = Field(default=20, ge=1, le=10_000)
+    names: Distinct[StrictStr] | None = None
+
+
+class Calibration(Section):
+    """The default analyses beside their targets, the bootstrap beside chi-square, and power."""
+
+    cases: Cases = Cases()
     light: Replication
     heavy: Replication
     cells: ByName[Cell] = Field(min_length=1)

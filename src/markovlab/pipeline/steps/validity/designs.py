@@ -35,7 +35,6 @@ STEPS, ANGLES = HMM(2, Gamma()), HMM(2, VonMises(shared="mean"))
 ALIKE: dict[str, Any] = {"odds_sd": 0, "speed_sd": 0}
 TURNING: dict[str, Any] = {"steps": 300, "means": (0.7, 10.0)}
 FASTER = (0.24, 0.165)
-PLANNED = 20  # experiments that one prediction of power simulates
 
 
 def rejected(test: Comparison) -> Outcome:
@@ -98,7 +97,7 @@ def unequal_means(rng: Rng) -> list[Outcome]:
 @design(
     level("Correlated steps, two series", "All, 800 steps each, correlated 0.6 within a bout"),
     coverage("Mean, correlated steps", "mean[2] of one series of 800, correlated 0.6 in a bout"),
-    power("Note on correlated steps", "A note of misfit, for two such series of 800", 0.9),
+    power("Note on correlated steps", "A note of misfit; two series of 800, correlated 0.6", 0.9),
 )
 def correlated_series(rng: Rng) -> list[Outcome]:
     first, second = Animals(2, 800, correlation=0.6, **ALIKE).lengths(rng)
@@ -140,7 +139,7 @@ def slowing_dose(rng: Rng) -> list[Outcome]:
 
 @design(
     level("Order of varied chains", "Order 1 against 2; 20 chains of 1,000; sd of log-odds 0.5"),
-    Case("BIC finds the order", "selection", "Order 1, for those 20 chains of 1,000", 0.9),
+    Case("BIC finds the order", "selection", "Order 1; 20 chains of 1,000 that vary", 0.9),
 )
 def chain_order(rng: Rng) -> list[Outcome]:
     table = select_order(list(Animals(20, 1000, odds_sd=0.5).states(rng)), draws=DRAWS, rng=rng)
@@ -196,7 +195,7 @@ def state_count(rng: Rng) -> list[Outcome]:
 
 @design(
     power("Faster switching", "Transitions, 8 against 8; leaving 0.24 and 0.165 in one", 0.85),
-    level("Needless note of misfit", "A note of misfit, for those 8 against 8"),
+    level("Needless note of misfit", "A note of misfit, in the case of faster switching"),
 )
 def faster_switching(rng: Rng) -> list[Outcome]:
     test = compared(rng, Animals(8), Animals(8, leaving=FASTER), equal="transitions")
@@ -213,14 +212,12 @@ def faster_switching(rng: Rng) -> list[Outcome]:
         event=False,
         against="Faster switching",
     ),
-    stride=PLANNED,
+    stride=20,  # a prediction already averages hundreds of experiments
 )
 def predicted_power(rng: Rng) -> list[Outcome]:
     groups = Animals(100), Animals(100, leaving=FASTER)
     pilots = [STEPS.fit(list(group.lengths(rng)), rng=rng) for group in groups]
-    plan = predict_power(
-        STEPS, *pilots, n=200, individuals=8, equal="transitions", replicates=PLANNED, rng=rng
-    )
+    plan = predict_power(STEPS, *pilots, n=200, individuals=8, equal="transitions", rng=rng)
     return [Outcome(plan.curve["power"].iloc[0])]
 
 
@@ -358,7 +355,7 @@ DESIGNS = [
     ),
     faster_switching,
     between(
-        power("Faster switching, varied speeds", "The same; sd of log speed 0.4", 0.85),
+        power("Faster switching, varied speeds", "As faster switching; sd of log speed 0.4", 0.85),
         Animals(8, speed_sd=0.4),
         Animals(8, leaving=FASTER, speed_sd=0.4),
         equal="transitions",

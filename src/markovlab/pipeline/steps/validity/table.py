@@ -33,6 +33,7 @@ def _row(case: Case, parts: dict[Any, pd.DataFrame]) -> dict[str, Any]:
     return {
         "case": case.name,
         "kind": case.kind,
+        "measure": "rate" if case.event else "difference",
         "replicates": len(part),
         "failed": failed.sum(),
         "value": value,
