@@ -1,5 +1,6 @@
 # %% tags=["parameters"]
 fits = tests = printed_fits = printed_tests = figure4 = figure5 = simulated = None
+population = population_models = population_each = population_figure = None
 angles = None
 
 # %%
@@ -86,15 +87,17 @@ for row in table1[table1.converged.eq(False)].itertuples():
 #
 # The hypothesis *hom* is that all five parameters are equal, and *reg* that the two transition
 # probabilities are. The paper takes its p-values from χ². The calibrated p-value does not rely on
-# that limit. Neither is adjusted for the number of pairs.
+# that limit: the parametric bootstrap simulates the same statistic from the restricted fit. Both
+# trust the model, unlike the default of `compare`, which compares stretches of the two series by a
+# statistic z. Neither is adjusted for the number of pairs.
 
 # %%
 NAMES = {"larva_a": "larva", "larva_b": "against", "chi2_pvalue": "p (χ²)"}
-CALIBRATED = {"pvalue": "p (calibrated)", "mc_error": "Monte Carlo error"}
+CALIBRATED = {"z": "z", "pvalue": "p (calibrated)", "mc_error": "Monte Carlo error"}
 both = pd.concat([table2.assign(source="here"), printed2.assign(source="paper")])
 columns = ["larva_a", "larva_b", "hypothesis", "statistic", "df", "chi2_pvalue", *CALIBRATED]
 page.show(
-    both[["source", *columns, "calibration"]].rename(columns=NAMES | CALIBRATED),
+    both.filter(["source", *columns, "calibration"]).rename(columns=NAMES | CALIBRATED),
     "Likelihood-ratio tests, here and as the paper prints them.",
     {"statistic": ".2f", "df": ".0f", "Monte Carlo error": ".3f"}
     | dict.fromkeys(["p (χ²)", "p (calibrated)"], page.pvalue),
@@ -151,3 +154,55 @@ page.show(
     "The paper's Table 2, checked. The percentile is the share of simulated statistics below it.",
     {"statistic": ".2f", "p printed": ".3f", "p recomputed": ".4f", "percentile": ".0%"},
 )
+
+# %% [markdown]
+# ## All the larvae: pooled, or as a population
+#
+# Steps follow gamma laws here, beside the von Mises angles. State 1 has the shorter steps: the
+# larva turns. The *pooled* fit is the paper's likelihood, in which all larvae share their
+# parameters. In the *mixed* fit, the default, each larva has its own, drawn around those of a
+# typical larva, and the law of the first state is estimated. Where animals differ much, a pooled
+# fit can use its states to tell animals apart, which lengthens its bouts. A fit to each larva alone
+# is noisy, but free of that fault.
+
+
+# %%
+def with_interval(row, model):
+    values = (page.number(row[model + end]) for end in ("", "_lower", "_upper"))
+    return "{} ({} to {})".format(*values)
+
+
+estimates = pd.read_csv(population)
+models = pd.read_csv(population_models).set_index("model")
+alone = pd.read_csv(population_each).query("parameter == 'dwell[1]'").alone
+bout = estimates.set_index("parameter").loc["dwell[1]"]
+page.answer(
+    f"A turning bout lasts {bout.mixed:.1f} steps by the mixed fit and {bout.pooled:.1f} by the "
+    f"pooled fit, against a median of {bout.own_median:.1f} in the larvae's own fits. AIC prefers "
+    f"the {models.aic.idxmin()} model, by {models.aic.max() - models.aic.min():,.0f}."
+)
+page.picture(
+    population_figure,
+    f"The {len(alone)} larvae, of which {alone.count()} could be fitted alone. A grey line joins a "
+    "larva's own fit to its estimate in the mixed model, which borrows from the other larvae.",
+)
+side_by_side = {
+    "parameter": estimates.parameter,
+    **{model: estimates.apply(with_interval, axis=1, model=model) for model in models.index},
+    "spread": estimates.spread,
+    "median of own fits": estimates.own_median,
+}
+page.show(
+    pd.DataFrame(side_by_side),
+    "Estimates with 95% intervals, whose unit is the larva. dwell is the mean bout in steps. The "
+    "spread is the mixed model's sd between larvae: of log-odds for a, in radians for the mean "
+    "direction, and otherwise of logs.",
+)
+page.show(
+    models[["loglik", "aic"]].reset_index().set_axis(["model", "log-likelihood", "AIC"], axis=1),
+    "The mixed model's likelihood is marginal, over the larvae's own parameters.",
+    dict.fromkeys(["log-likelihood", "AIC"], ".1f"),
+)
+page.bullets(f"The {model} fit: {note}" for model, note in models.note.dropna().items())
+for model in models.index[~models.converged]:
+    page.warn(f"The {model} fit did not converge.")

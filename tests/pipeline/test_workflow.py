@@ -65,8 +65,24 @@ def test_the_larvae_give_independently_computed_values(finished):
     expected = [19.082, 4.254, 31.499, 4.784, 6.006, 1.626]
     assert list(tests.statistic) == pytest.approx(expected, abs=2e-3)
     assert list(tests.df) == [5, 2] * 3
+    assert set(tests.calibration) == {"bootstrap"}
     animals = pd.read_csv(finished / "results/tables/study_angle_animals.csv")
     assert (len(animals), animals.fitted.sum()) == (38, 38)
+
+
+def test_the_mixed_fit_is_set_beside_the_pooled_one(finished):
+    tables = finished / "results/tables"
+    loglik = pd.read_csv(tables / "larva_population_models.csv", index_col="model").loglik
+    assert loglik["pooled"] == pytest.approx(-1000.990, abs=1e-2)
+    assert loglik["mixed"] > loglik["pooled"] + 500
+    bout = pd.read_csv(tables / "larva_population.csv", index_col="parameter").loc["dwell[1]"]
+    assert 1 / 1.3 < bout.mixed / bout.own_median < 1.3
+    assert pd.read_csv(tables / "larva_population_each.csv").larva.nunique() == 38
+
+
+def test_the_cases_have_all_their_replicates(finished):
+    cases = pd.read_csv(finished / "results/tables/calibration_cases.csv")
+    assert cases[["replicates", "failed"]].to_numpy().tolist() == [[3, 0]] * 3
 
 
 def test_the_cells_have_their_degrees_of_freedom(finished):

@@ -89,11 +89,53 @@ rule larva_figures:
         RUN
 
 
+rule larva_population:
+    input:
+        COMPILED,
+        steps=STEPS,
+    output:
+        estimates=table("larva_population"),
+        models=table("larva_population_models"),
+        each=table("larva_population_each"),
+    log:
+        "results/logs/larvae/population.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=30,
+    params:
+        **step("larvae.population", seed=SEED),
+    shell:
+        RUN
+
+
+rule larva_population_figure:
+    input:
+        estimates=rules.larva_population.output.estimates,
+        each=rules.larva_population.output.each,
+    output:
+        population_figure=figure("larva_population"),
+    log:
+        "results/logs/larvae/population_figure.log",
+    threads: 1
+    resources:
+        mem_mb=1000,
+        runtime=10,
+    params:
+        **step("larvae.figures:population"),
+    shell:
+        RUN
+
+
 rule larva_report:
     input:
         **rules.larva_tables.output,
         **rules.larva_figures.output,
+        **rules.larva_population_figure.output,
         **STUDY_RESULTS,
+        population=rules.larva_population.output.estimates,
+        population_models=rules.larva_population.output.models,
+        population_each=rules.larva_population.output.each,
         printed_fits=rules.published_larvae.output.fits,
         printed_tests=rules.published_larvae.output.tests,
     output:

@@ -7,7 +7,9 @@ from markovlab.core.interfaces import Law
 from markovlab.hmm.families import Normal, Poisson, VonMises
 from markovlab.hmm.model import HMM
 
-LARVA = HMM(2, {"angle": VonMises(shared="mean")})
+# The paper's likelihood: all the series of a sample share their parameters, and start stationary.
+POOLED: dict[str, Any] = {"random": None, "initial": "stationary"}
+LARVA = HMM(2, {"angle": VonMises(shared="mean")}, **POOLED)
 HYPOTHESES: dict[str, Equal] = {
     "hom": "all",
     "reg": "transitions",

@@ -1,11 +1,20 @@
-"""Figures 4 and 5 of the first paper, and its printed statistics against simulated ones."""
+"""Figures 4 and 5 of the first paper, its printed statistics, and the larvae as a population."""
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from markovlab.plots import style
+
+QUANTITIES = {
+    "dwell": "Mean bout (steps)",
+    "step.mean": "Mean step (mm)",
+    "angle.concentration": "Concentration κ",
+}
+STATES = {1: "Turning", 2: "Running"}
+REACH = 30  # an axis ends at this multiple of the mixed estimate, and at this fraction of it
 
 
 def paths(tracks: dict[str, pd.DataFrame]) -> Figure:
@@ -54,6 +63,40 @@ def printed_statistics(printed: pd.DataFrame, simulated: pd.DataFrame) -> Figure
     figure.supxlabel("Likelihood-ratio statistic")
     figure.supylabel("Density")
     return figure
+
+
+def pooled_and_mixed(estimates: pd.DataFrame, each: pd.DataFrame) -> Figure:
+    """Each larva alone and within the mixed model, then the typical larva and the pooled fit."""
+    figure, axes = style.panels(len(STATES), len(QUANTITIES), height=2.1, sharex=True)
+    for (state, title), row in zip(STATES.items(), axes, strict=True):
+        for (quantity, label), ax in zip(QUANTITIES.items(), row, strict=True):
+            name = f"{quantity}[{state}]"
+            fits = estimates.set_index("parameter").loc[name]
+            _larvae_and_fits(ax, each[each.parameter == name], fits, style.state_colour(state))
+            ax.set(title=title, ylabel=label)
+    style.legend(figure, ncols=4)
+    return figure
+
+
+def _larvae_and_fits(ax: Axes, larvae: pd.DataFrame, fits: pd.Series, colour: str) -> None:
+    values = larvae[["alone", "mixed"]].to_numpy().T
+    shown = values.clip(fits.mixed / REACH, fits.mixed * REACH)
+    x = np.add.outer([0, 1], np.linspace(-0.18, 0.18, len(larvae)))
+    beyond = np.abs(shown - values) > 0
+    ax.plot(x, shown, color=style.BAND, linewidth=0.5, zorder=0)
+    ax.plot(x[~beyond], shown[~beyond], "o", color=colour, markersize=2, label="A larva")
+    ax.plot(x[beyond], shown[beyond], "x", color=colour, label="Beyond the axis")
+    ax.axhline(fits.own_median, color=style.GREY, ls=":", label="Median of the larvae alone")
+    for place, model in (2, "mixed"), (3, "pooled"):
+        ax.vlines(place, fits[f"{model}_lower"], fits[f"{model}_upper"], color="black")
+    ax.plot([2, 3], [fits.mixed, fits.pooled], "s", color="black", label="Fit, 95% interval")
+    ax.set(xlim=(-0.4, 3.4))
+    ax.set_xticks(range(4), ["Each\nalone", "Each,\nmixed", "Typical,\nmixed", "Pooled"])
+    if np.nanmax(shown) > 5 * np.nanmin(shown):
+        ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=[1, 2, 5]))
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.yaxis.set_minor_formatter(NullFormatter())
 
 
 def _grid(count: int, aspect: float, **options: bool) -> tuple[Figure, list[Axes]]:

@@ -12,10 +12,11 @@ from markovlab.chains.free.order import select_order
 from markovlab.core.random import stream
 from markovlab.io.write import write_table
 from markovlab.study.animals import chosen, split
-from markovlab.study.tests import OUTCOME, compare_named
+from markovlab.study.tests import compare_named
 
 TURNS = ["right", "straight", "left"]  # by increasing angle: positive is anticlockwise
 EVERY = "all larvae"
+OUTCOME = ["statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"]
 MOST_PAIRED = 6  # more larvae than this are compared all at once, not in pairs
 
 
@@ -47,19 +48,26 @@ def run(
 
     model = MarkovChain(int(selected[EVERY].bic.idxmin()), TURNS[::-1])
     fitted = {name: model.fit(rows) for name, rows in samples.items()}
-    summaries = pd.concat({name: fit.summary() for name, fit in fitted.items()}, names=["sample"])
+    methods = dict.fromkeys(larvae, "wald") | {EVERY: "individuals"}
+    summaries = pd.concat(
+        {name: fit.summary(method=methods[name]) for name, fit in fitted.items()}, names=["sample"]
+    )
     write_table(summaries.reset_index(), fits)
     meanings = pd.concat({name: fit.meanings() for name, fit in fitted.items()})
     write_table(summaries.assign(**meanings).reset_index("sample"), cells)
 
-    def test(name: str, samples: dict[str, pd.DataFrame], stream_name: str) -> dict[str, Any]:
+    def test(
+        name: str, samples: dict[str, pd.DataFrame], stream_name: str, calibration: str
+    ) -> dict[str, Any]:
         rng = stream(seed, "turn test", stream_name)
-        result = compare_named(model, samples, draws=draws, rng=rng)
+        result = compare_named(model, samples, calibration=calibration, draws=draws, rng=rng)
         return {"comparison": name, "order": model.order} | {k: getattr(result, k) for k in OUTCOME}
 
-    rows = [test("among all larvae", {EVERY: turns}, EVERY)]
+    rows = [test("among all larvae", {EVERY: turns}, EVERY, "bootstrap")]
     for group in split(turns, "group"), larvae:
         for a, b in combinations(group, 2):
             name = f"{a} against {b}"
-            rows.append(test(name, {a: group[a], b: group[b]}, name))
+            several = group[a]["id"].nunique() + group[b]["id"].nunique() > 2
+            calibration = "permutation" if several else "bootstrap"
+            rows.append(test(name, {a: group[a], b: group[b]}, name, calibration))
     write_table(pd.DataFrame(rows), tests)

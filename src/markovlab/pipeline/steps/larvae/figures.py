@@ -16,3 +16,8 @@ def run(
     style.save(larvae.speed_and_turn(tracks), paths["figure5"])
     figure = larvae.printed_statistics(pd.read_csv(printed), pd.read_parquet(statistics))
     style.save(figure, paths["simulated"])
+
+
+def population(estimates: Path, each: Path, population_figure: list[Path]) -> None:
+    figure = larvae.pooled_and_mixed(pd.read_csv(estimates), pd.read_csv(each))
+    style.save(figure, population_figure)

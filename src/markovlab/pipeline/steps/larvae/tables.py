@@ -13,10 +13,11 @@ from markovlab.io.write import write_table
 from markovlab.papers.designs import HYPOTHESES, LARVA
 from markovlab.study.animals import chosen
 from markovlab.study.fits import facts
-from markovlab.study.tests import OUTCOME, compare_named
+from markovlab.study.tests import compare_named
 
 FITS = "larva a12 a21 mean kappa1 kappa2 pi1 loglik observations converged note"
-TESTS = "larva_a larva_b hypothesis statistic df chi2_pvalue pvalue mc_error calibration note"
+OUTCOME = ["statistic", "df", "chi2_pvalue", "z", "pvalue", "mc_error", "calibration"]
+TESTS = ["larva_a", "larva_b", "hypothesis", *OUTCOME, "note"]
 
 
 def run(
@@ -44,7 +45,8 @@ def run(
         for hypothesis in ("hom", "reg")
     ]
     write_table(pd.DataFrame(fitted, columns=FITS.split()), fits)
-    write_table(pd.DataFrame(tested, columns=TESTS.split()), tests)
+    table2 = pd.DataFrame(tested, columns=TESTS)
+    write_table(table2 if table2["z"].notna().any() else table2.drop(columns="z"), tests)
 
 
 def fit(rows: pd.DataFrame, name: str, seed: int) -> dict[str, Any]:
