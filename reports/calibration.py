@@ -87,8 +87,8 @@ else:
         "rates."
     )
 page.say(
-    f"All data here are simulated. Over all cases, {total('level')} runs raised a false alarm, where "
-    f"5% is nominal, and {total('coverage')} intervals held the truth, where 95% is."
+    f"All data here are simulated. Over all cases, {total('level')} runs raised a false alarm, "
+    f"where 5% is nominal, and {total('coverage')} intervals held the truth, where 95% is."
 )
 
 # %% [markdown]
