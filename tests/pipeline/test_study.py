@@ -231,6 +231,8 @@ def test_a_sluggish_mutant_is_said_to_move_less():
     common = found["shares"].query("state == '2'").groupby("group").share.mean()
     assert common["mutant"] < common["control"]
     assert f"{common['mutant']:.0%} in mutant" in answer
+    model.tested["adjusted_pvalue"] = 1.0
+    assert "number looked at: mutant moves less" in findings.verdict(model, "line")
 
 
 def test_animals_have_their_own_parameters_and_what_differs_is_named():

@@ -17,10 +17,10 @@ def verdict(model: ModelResults, by: str | None) -> str:
     names = [group_name(group, by) for group in model.groups["group"]]
     said = [_unlike(model, by)] if model.unlike else []
     said.append(answer(model.tests, names))
-    between = model.tests[model.tests["scope"] == "groups"]
+    between = model.tests[(model.tests["scope"] == "groups") & ~model.tests["void"]]
     if found := differing(model, by):
         said.append(f"The main finding: {found[0]}")
-    elif (between["pvalue"][between["z"].isna()] <= LEVEL).any():
+    elif (between["pvalue"] <= LEVEL).any():
         said.append(_clearest(model, by))
     if model.unlike:
         said.append(common_shares(model, by))
@@ -84,14 +84,17 @@ def _meaningful(model: ModelResults, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _clearest(model: ModelResults, by: str | None) -> str:
-    """For a test with no adjusted p-values: what is the most standard errors from zero."""
+    """Where no adjusted p-value singles one out: what is the most standard errors from zero."""
     rows = _meaningful(model, model.differences)
     rows = rows[(rows["lower"] > 0) | (rows["upper"] < 0)]
     size = (rows["difference"] / rows["se"]).abs().dropna()
     if size.empty:
         return ""
     row = next(rows.loc[[size.idxmax()]].itertuples())
-    return f"The clearest difference: {_comparison(row, model, by)} ({_values(row, model)})."
+    return (
+        "The clearest difference, with no allowance for the number looked at: "
+        f"{_comparison(row, model, by)} ({_values(row, model)})."
+    )
 
 
 def _values(row: Any, model: ModelResults) -> str:

@@ -61,7 +61,7 @@ def _fits(model: ModelResults) -> Iterator[str]:
         )
     if pooled:
         who = joined(pooled) if len(pooled) < len(model.fits) else "each group"
-        why = "" if random == POOLED else ", as the data did not support random effects"
+        why = "" if random == POOLED else ", being too few or too alike for random effects"
         yield f"The animals of {who} shared one set of parameters{why}."
     laws = [fit["initial"] for fit in model.fits.values()]
     words = {"free": "was estimated", "stationary": "was the stationary one"}
