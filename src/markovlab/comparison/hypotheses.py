@@ -25,7 +25,7 @@ MOST_PARAMETERS = 2000  # in a restricted fit that has no closed form: its inver
 REMARK_5 = (
     "The number of states cannot be tested by chi-square: under the hypothesis the extra state's "
     "parameters are unidentified or on a boundary (Remark 5 of Dannemann and Holzmann). Use "
-    "select_states, which has a bootstrap test. Samples with different numbers of states can be "
+    "select_states, which has its own test. Samples with different numbers of states can be "
     "compared through a function, such as equal=lambda a, b: a.stationary[0] - b.stationary[0]."
 )
 

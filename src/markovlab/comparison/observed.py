@@ -99,7 +99,9 @@ def _near_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray)
     information = typical_information(samples, theta)
     slope = hypothesis.jacobian(samples, theta)[0]
     gain = np.linalg.solve(information, slope.T)
-    step = -gain @ np.linalg.pinv(slope @ gain, 1e-9, hermitian=True) @ hypothesis.residual(theta)[0]
+    step = (
+        -gain @ np.linalg.pinv(slope @ gain, 1e-9, hermitian=True) @ hypothesis.residual(theta)[0]
+    )
     moved = []
     for (likelihood, own, _), shift in zip(samples.each(theta), samples.split(step), strict=True):
         layout = likelihood.layout

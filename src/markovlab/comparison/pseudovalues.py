@@ -201,14 +201,14 @@ class Jackknife:
         moments = []
         for (likelihood, theta, individuals), units in zip(self.fits, self.units, strict=True):
             assert isinstance(likelihood, MixedLikelihood)
-            fitted, score, information = likelihood.variance_scores(theta, individuals)
-            steps = np.append(score / information, 0 * score[:1], axis=0)  # the last row pads
+            layout = likelihood.layout
+            fitted, steps, within = likelihood.variance_moments(theta, individuals)
             where = np.where(units.indices < 0, -1, individuals.searchsorted(units.indices))
-            between = fitted + len(units) * steps[where].sum(axis=1)  # a step of Fisher scoring
-            within = np.sqrt(len(individuals) / (2 * information)) - fitted
-            unit = link_units(likelihood.inner.layout, theta[likelihood.layout.typical]) ** 2
-            rows = np.vstack([information**-0.5, within, between]) * unit
-            moments.append(rows[:, likelihood.layout.table.index.get_indexer(names)])
+            between = fitted + len(units) * np.vstack([steps, 0 * fitted])[where].sum(axis=1)
+            se = (fitted + within) * np.sqrt(2 / len(individuals))  # were the effects normal
+            unit = link_units(layout.inner, theta[layout.typical])[layout.random] ** 2
+            rows = np.vstack([se, within, between]) * unit
+            moments.append(rows[:, layout.table.index[layout.random].get_indexer(names)])
         noise, values, variances = np.mean([rows[1] for rows in moments], axis=0), [], []
         for se, _, *between in moments:
             centre = np.maximum(np.mean(between, axis=0), 0)

@@ -76,8 +76,12 @@ WIDEST_WALD = 1.0
 # Two individuals cannot show how a parameter is spread, nor the law of their first state: a free
 # one raises the size of a test from 5% to 8%.
 POPULATION = 3
-# With a lower median of observations, Laplace's approximation is too rough to estimate a spread.
+# With a lower median of observations, a series holds a bout or two: its differences from the others
+# cannot be told from its states, and a mode for each of thousands of series is costly.
 SHORTEST_FOR_SPREAD = 20
+# Where one individual's best-determined parameter has a larger standard error, as in 100 rows of
+# Bernoulli data, Laplace's approximation errs by more than pooling does.
+WIDEST_FOR_LAPLACE = 0.6
 # From this many individuals, a common factor predicted held-out larvae better than none.
 CORRELATED_POPULATION = 16
 # The gradient of the marginal likelihood is only as exact as the modes.

@@ -83,20 +83,26 @@ class MixedLikelihood(Likelihood):
         information[:, spreads, spreads] = totals(among, indices) * np.outer(*[layout.units] * 2)
         return information
 
-    def variance_scores(
+    def variance_moments(
         self, theta: np.ndarray, individuals: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each coefficient's variance (d,), the individuals' scores for it, and its information.
+        """For the random coefficients: their fitted variances (r,) between individuals, each
+        individual's term (n, r) of a correction to those, and the variance (r,) within one.
 
-        Unlike those of an sd, these do not vanish at zero. As in REML, they allow for the fitted
-        beta's being nearer to the individuals than the true one is.
+        A squared score has the information as its mean. Their difference estimates what the fit
+        has missed, whatever the effects' true correlations, and also at a spread of zero. As in
+        REML, it allows for beta's being fitted to the same data.
         """
         beta, loadings, *_ = self._by_individual(theta[None], individuals[None])
-        found = self.laplace(theta[None], individuals[None])
-        score, precision = found.expansion.marginal(beta, loadings)
-        own = np.diagonal(precision, axis1=1, axis2=2) + 1e-12
-        excess = score**2 / (1 - np.minimum(own / own.sum(axis=0), MOST_LEVERAGE)) - own
-        return (loadings[0] ** 2).sum(axis=1), excess / 2, (own**2).sum(axis=0) / 2
+        found, random = self.laplace(theta[None], individuals[None]), self.layout.random
+        precision = found.expansion.marginal(beta, loadings)[1][:, random[:, None], random]
+        gain = np.linalg.inv(precision.mean(axis=0) + np.diag(1e-4 / self.layout.unit**2))
+        response = np.einsum("ij,nji->ni", gain, precision)  # of an estimate to its own effect
+        leverage = (response / len(individuals)).clip(0, MOST_LEVERAGE)
+        squares = (found.by_beta[:, random] @ gain) ** 2 / (1 - leverage)
+        excess = squares - np.einsum("ij,njk,ki->ni", gain, precision, gain)
+        fitted = (loadings[0, random] ** 2).sum(axis=1)
+        return fitted, excess / (response**2).sum(axis=0), np.diag(gain) - fitted
 
     def own(self, theta: np.ndarray, individuals: np.ndarray) -> np.ndarray:
         return self.laplace(theta[None], individuals[None]).expansion.theta

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from markovlab.core import thresholds
+from markovlab.core.derivatives import positive_definite
 from markovlab.core.errors import InputError, LimitError, listing
 from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.layout import Layout
@@ -52,6 +53,8 @@ def fit_population(
         return stays_pooled("The series are too short to show how individuals differ")
     # An estimate on a boundary has no spread: nobody leaves it.
     varying = named & ~likelihood.fitter.on_boundary(pooled.theta[None], individuals[None])[0]
+    if auto and not _informative(likelihood, pooled.theta, individuals, varying):
+        return stays_pooled("No series says enough of any parameter to show how individuals differ")
     if varying.sum() > thresholds.MOST_RANDOM:
         text = f"At most {thresholds.MOST_RANDOM} parameters can vary, not {varying.sum()}"
         if auto:
@@ -93,6 +96,18 @@ def _named(layout: Layout, random: str | Sequence[str]) -> np.ndarray:
         if (named & ~layout.select("all")).any():
             raise InputError("An individual has one first state, so `initial` cannot be random.")
     return named
+
+
+def _informative(
+    likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray, varying: np.ndarray
+) -> bool:
+    """Whether an average individual's own data determine some parameter that may vary."""
+    if not 0 < varying.sum() <= thresholds.MOST_RANDOM:
+        return True  # the caller says why these cannot vary
+    scale = likelihood.layout.scale(theta)
+    information = likelihood.information(theta[None], individuals[None])[0] * np.outer(scale, scale)
+    variances = np.diag(np.linalg.inv(positive_definite(information, 1e-6))) * len(individuals)
+    return bool(variances[varying].min() < thresholds.WIDEST_FOR_LAPLACE**2)
 
 
 def _independent(
