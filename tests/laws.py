@@ -6,6 +6,7 @@ from reference import two_states
 import markovlab as ml
 
 GAUSSIAN = ml.HMM(2, ml.Normal(sd=1.0))
+POOLED = {"random": None, "initial": "stationary"}  # the papers' model, for any individuals
 LARVA = ml.HMM(2, ml.VonMises(shared="mean"))
 
 

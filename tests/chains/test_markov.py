@@ -104,7 +104,7 @@ def test_the_stationary_standard_error_is_that_of_a_two_state_chain():
     fit = MarkovChain().fit(MarkovChain().at([[0.9, 0.1], [0.3, 0.7]]).simulate(5000, rng=0))
     (_, a), (b, _) = fit.transitions.to_numpy()
     expected = np.sqrt(a * b * (2 - a - b) / (a + b) ** 3 / 5000)
-    assert fit.summary().se["stationary[0]"] == pytest.approx(expected, rel=0.01)
+    assert fit.summary(method="wald").se["stationary[0]"] == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize("forks", [0, 10**6])

@@ -50,7 +50,7 @@ def test_the_wald_method_pools_the_individuals(name):
         model.fit(table),
         model.fit(table.drop(columns="block").rename(columns={"id": "segment"})),
     )
-    pd.testing.assert_frame_equal(fit.summary(method="wald"), one.summary())
+    pd.testing.assert_frame_equal(fit.summary(method="wald"), one.summary(method="wald"))
     pd.testing.assert_series_equal(fit.estimates(), fit.summary()["estimate"])
     with pytest.raises(InputError, match="at least two"):
         one.summary(method="individuals")

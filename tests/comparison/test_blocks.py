@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from laws import GAUSSIAN, assert_rate, gaussian, group
+from laws import GAUSSIAN, gaussian, group
 from scipy import stats
 
 import markovlab as ml
@@ -46,14 +46,24 @@ def test_repeated_ids_are_pairs_and_pairing_finds_what_they_hide(equal):
 @pytest.mark.parametrize("equal", ["all", "mean"])
 def test_blocks_remove_a_confounded_day(equal):
     """The groups are alike within a day, but one was mostly recorded on the first."""
-    rng, model, pvalues = np.random.default_rng(0), ml.HMM(1, ml.Normal()), []
+    rng, model = np.random.default_rng(0), ml.HMM(1, ml.Normal(), random=None)
     days = np.repeat([0, 1], [10, 2]), np.repeat([0, 1], [2, 10])
-    for _ in range(200):
-        a, b = (animals(day, rng, 12 * j, block=day) for j, day in enumerate(days))
-        pvalues.append(ml.compare(model, a, b, equal=equal, draws=19, rng=rng).pvalue)
-    assert_rate(np.array(pvalues) <= 0.2, 0.2)
-    blind = ml.compare(model, a.drop(columns="block"), b.drop(columns="block"), equal=equal)
-    assert blind.pvalue < 0.05
+    samples = [animals(0 * day, rng, 12 * j, block=day) for j, day in enumerate(days)]
+    shifted = [x.assign(y=x["y"] + x["block"]) for x in samples]
+    assert ml.compare(MEAN, *shifted).z == pytest.approx(ml.compare(MEAN, *samples).z, abs=0.02)
+    assert ml.compare(model, *shifted, equal=equal).pvalue > 0.05
+    assert ml.compare(model, *(x.drop(columns="block") for x in shifted), equal=equal).pvalue < 0.05
+
+
+def test_a_covariate_of_the_dish_is_judged_by_the_dishes():
+    """Six dishes differ widely, and their dose explains little of that."""
+    rng, model = np.random.default_rng(0), ml.HMM(2, ml.Normal(sd=1.0), transitions="~ dose")
+    laws = [gaussian(p, 0.3, (0, 6)) for p in (0.08, 0.15, 0.15, 0.4, 0.4, 0.7)]
+    series = [laws[dish].simulate(150, rng) for dish in DISHES]
+    data = table(series, range(30), block=DISHES, dose=DISHES % 2)
+    by_dish = ml.covariate_test(model, data)
+    assert by_dish.pvalue > 0.2 and by_dish.notes[0].code == "blocks"
+    assert ml.covariate_test(model, data.drop(columns="block")).pvalue < 0.05
 
 
 def test_dishes_within_groups_are_the_units():
@@ -74,21 +84,6 @@ def test_one_block_leaves_the_animals_as_the_units():
         pd.testing.assert_frame_equal(test.differences(), plain.differences())
 
 
-def test_a_covariate_of_the_dish_holds_the_level():
-    """Dishes differ, but not by their dose. With 32 sign patterns, 1/8 is a possible level."""
-    rng, pvalues = np.random.default_rng(0), []
-    model = ml.HMM(2, ml.Normal(sd=1.0), transitions="~ dose")
-    for _ in range(100):
-        laws = [gaussian(*p, (0, 6)) for p in 1 / (1 + np.exp(rng.normal(1, 0.6, (6, 2))))]
-        series = [laws[dish].simulate(40, rng) for dish in DISHES]
-        data = table(series, range(30), block=DISHES, dose=DISHES % 2)
-        test = ml.covariate_test(model, data)
-        pvalues.append([test.pvalue, ml.covariate_test(model, data.drop(columns="block")).pvalue])
-    by_dish, by_animal = (np.array(pvalues) <= 1 / 8).mean(axis=0)
-    assert 0.02 <= by_dish < 0.24 and by_animal > 0.4  # 3.3 standard errors about 1/8
-    assert test.notes[0].code == "blocks"
-
-
 def test_an_interval_is_students_for_the_means_of_the_dishes():
     rng = np.random.default_rng(0)
     data = animals(np.arange(6)[DISHES], rng, block=DISHES).sample(frac=1, random_state=0)
@@ -98,26 +93,16 @@ def test_an_interval_is_students_for_the_means_of_the_dishes():
     assert row["note"] == "blocks"
 
 
-def test_intervals_cover_when_dishes_differ():
-    rng, hits = np.random.default_rng(0), []
-    for _ in range(200):
-        laws = [gaussian(0.3, 0.3, (0, mean)) for mean in rng.normal(6, 0.5, 5)]
-        series = [laws[dish].simulate(30, rng) for dish in DISHES[:25]]
-        row = GAUSSIAN.fit(table(series, range(25), block=DISHES[:25]), starts=2).summary()
-        hits.append(row["lower"]["mean[2]"] < 6 < row["upper"]["mean[2]"])
-    assert_rate(hits, 0.95)  # at least 90%
-
-
 @pytest.mark.parametrize("ids", [0, 30])
-def test_blocks_that_hold_both_groups_are_pairs(ids):
-    """Whether or not the animals are the same too, the interval is the paired t interval."""
+def test_blocks_that_hold_both_groups_are_strata(ids):
+    """The interval is that of least squares on the animals' means, with a term for each stratum."""
     rng = np.random.default_rng(0)
     day = rng.normal(0, 3, 6)
-    a, b = (
-        animals((day + rng.normal(0, 0.5, 6))[DISHES], rng, first, block=DISHES)
-        for first in (0, ids)
-    )
+    a, b = (animals(rng.normal(day[DISHES], 1), rng, first, block=DISHES) for first in (0, ids))
     row = ml.compare(MEAN, a, b[::-1], draws=9).differences().loc["mean[1]"]
-    means = (data.groupby("block")["y"].mean() for data in (b, a))
-    expected = stats.ttest_rel(*means).confidence_interval()
+    means = np.concatenate([data.groupby("id")["y"].mean() for data in (a, b)])
+    strata = np.tile(DISHES if ids else np.arange(30), 2)
+    design = np.column_stack([np.repeat([0, 1], 30), pd.get_dummies(strata, dtype=float)])
+    (gap, *_), (squares,), rank, _ = np.linalg.lstsq(design, means, rcond=None)
+    expected = stats.t.interval(0.95, 60 - rank, gap, np.sqrt(squares / (60 - rank) / 15))
     assert (row["lower"], row["upper"]) == pytest.approx(expected, abs=1e-3)

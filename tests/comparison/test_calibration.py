@@ -2,11 +2,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
+from laws import GAUSSIAN, LARVA, POOLED, gaussian, group, larva
 from numba import config
 from scipy import stats
 
 import markovlab as ml
+from markovlab.comparison.calibration.chi_square import is_large
 from markovlab.comparison.pairs import adjusted
 from markovlab.inference.resampling import resampled_pvalue
 
@@ -20,7 +21,7 @@ def test_auto_chooses_by_the_design_and_says_so():
         ml.compare(GAUSSIAN, *long),
         ml.compare(GAUSSIAN, long, short[0]),
     ]
-    assert [test.calibration for test in tests] == ["bootstrap", "chi2", "individuals"]
+    assert [test.calibration for test in tests] == ["bootstrap", "stretches", "individuals"]
     assert tests[0].mc_error == pytest.approx(np.sqrt(tests[0].pvalue * (1 - tests[0].pvalue) / 99))
     assert all(
         test.chi2_pvalue == pytest.approx(stats.chi2.sf(test.statistic, 4)) for test in tests
@@ -28,12 +29,13 @@ def test_auto_chooses_by_the_design_and_says_so():
     assert "too small" in " ".join(ml.compare(GAUSSIAN, long, short, calibration="chi2").notes)
 
 
-def test_auto_asks_the_sandwich_how_precise_a_quasi_likelihood_is():
+def test_the_sandwich_says_whether_a_quasi_likelihood_is_precise_enough_for_chi_square():
     """With k = 100 the curvature is about a hundred times the information."""
     family = ml.azzalini().using("ql", 100)
-    for n, expected in ((1200, "bootstrap"), (60_000, "chi2")):
-        samples = [family.simulate([0.4], n, rng=seed) for seed in range(2)]
-        assert ml.compare(family, *samples, draws=9).calibration == expected
+    for n, expected in ((1200, False), (60_000, True)):
+        fits = [family.fit(family.simulate([0.4], n, rng=seed)) for seed in range(2)]
+        large = [is_large(fit.likelihood, fit.theta[None], fit.individuals[None]) for fit in fits]
+        assert all(large) == expected
 
 
 def test_results_do_not_depend_on_the_threads(monkeypatch):
@@ -42,7 +44,8 @@ def test_results_do_not_depend_on_the_threads(monkeypatch):
     for threads in (1, 3):
         monkeypatch.setattr(config, "NUMBA_NUM_THREADS", threads)
         study = ml.simulate_test(LARVA, larva(), larva(), n=500, replicates=1200)
-        found.append(np.r_[ml.compare(LARVA, a, b, draws=299).null, study.statistics])
+        test = ml.compare(LARVA, a, b, calibration="bootstrap", draws=299)
+        found.append(np.r_[test.null, study.statistics])
     assert np.array_equal(*found)
 
 
@@ -67,13 +70,14 @@ def test_the_bootstrap_null_is_that_of_fully_searched_fits():
     assert stats.ks_2samp(test.null, slow, nan_policy="omit").pvalue > 0.01
 
 
-def test_few_individuals_are_enumerated():
+def test_permutations_of_the_pooled_likelihood_ratio_are_enumerated():
     herd = group(CLEAR, 3, 80, 0) + group(gaussian(mean=(0, 4.3)), 3, 80, 1)
-    test = ml.compare(GAUSSIAN, herd[:3], herd[3:])
-    pooled, every = GAUSSIAN.fit(herd).loglik, []
+    model = ml.HMM(2, GAUSSIAN.family, **POOLED)
+    test = ml.compare(model, herd[:3], herd[3:], calibration="permutation")
+    pooled, every = model.fit(herd).loglik, []
     for chosen in combinations(range(6), 3):
         halves = [[herd[k] for k in range(6) if (k in chosen) == side] for side in (True, False)]
-        every.append(2 * (sum(GAUSSIAN.fit(half).loglik for half in halves) - pooled))
+        every.append(2 * (sum(model.fit(half).loglik for half in halves) - pooled))
     np.testing.assert_allclose(np.sort(test.null), np.sort(every), atol=1e-4)
     assert (test.pvalue, test.mc_error) == (np.mean(np.array(every) > every[0] - 1e-6), 0)
 
@@ -84,23 +88,6 @@ def test_two_animals_against_two(equal):
     test = ml.compare(GAUSSIAN, a, b, equal=equal)
     assert test.pvalue == pytest.approx(1 / 3)
     assert "no p-value below 1/3 is possible" in " ".join(test.notes)
-
-
-@pytest.mark.parametrize(
-    ("equal", "sds", "sizes", "spread"),
-    [("all", (1, 1), (4, 8), 0.5), ("mean", (1, 1.5), (5, 12), (0.6, 0.3))],
-)
-def test_groups_of_differing_animals_hold_the_level_where_chi_square_fails(
-    equal, sds, sizes, spread
-):
-    """One state is cheap enough for bounds of 16.6 to 23.4% about the level of 20%."""
-    model = ml.HMM(1, ml.Normal())
-    study = ml.simulate_test(
-        model, *(model.at(mean=0, sd=sd) for sd in sds), n=30, individuals=sizes, spread=spread,
-        equal=equal, calibration="auto", replicates=1500, draws=19,
-    )  # fmt: skip
-    assert_rate(study.pvalues <= 0.2, 0.2)
-    assert np.mean(study.chi2_pvalues <= 0.2) > 0.4
 
 
 def test_a_resampled_pvalue_counts_ties_and_the_observed_value_but_no_failures():

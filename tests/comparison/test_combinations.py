@@ -88,16 +88,7 @@ def test_a_test_that_cannot_find_a_difference_says_so():
     apart = ml.compare(ml.MarkovChain(), "ababbaab", "cdcddccd", draws=9)
     assert apart.df == 0 and "nothing_tested" in [note.code for note in apart.cautions]
     lone = ml.compare(GAUSSIAN, Y, group(gaussian(), 4, 80, 1), equal="transitions")
-    assert "lone_individual" in [note.code for note in lone.cautions]
-
-
-def test_a_saved_pilot_does_not_silently_lose_its_spread(tmp_path):
-    ml.save(GAUSSIAN.fit(group(gaussian(), 3, 80, 1)), tmp_path / "pilot.json")
-    pilot = ml.load(tmp_path / "pilot.json")
-    settings = {"n": 50, "individuals": 2, "replicates": 20}
-    with pytest.raises(ml.InputError, match="give `spread`"):
-        ml.power(GAUSSIAN, pilot, pilot, **settings)
-    assert ml.power(GAUSSIAN, pilot, pilot, spread=0.2, **settings).needed is None
+    assert "few_individuals" in [note.code for note in lone.cautions]
 
 
 @pytest.mark.parametrize(

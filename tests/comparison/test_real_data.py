@@ -1,10 +1,10 @@
-"""Values computed independently of this project, or published, from default settings."""
+"""Values computed independently of this project, or published."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import reference
-from laws import LARVA
+from laws import LARVA, POOLED
 from scipy.special import expit, logit
 
 import markovlab as ml
@@ -24,10 +24,10 @@ def test_sp500_with_its_380_zero_returns(shared):
     np.testing.assert_allclose(1 / fit.dwell_times[order], [0.01122, 0.04753], atol=1e-5)
 
 
-def test_locusts(shared):
+def test_pooled_locusts(shared):
     table = pd.read_csv(shared / "series" / "locust.csv")
     unfed, fed = (part[["id", "move"]] for _, part in table.groupby("feed"))
-    test = ml.compare(ml.HMM(2, ml.Bernoulli()), unfed, fed)
+    test = ml.compare(ml.HMM(2, ml.Bernoulli(), **POOLED), unfed, fed)
     logliks = [test.fits[0].loglik, test.fits[1].loglik, test.restricted_loglik]
     np.testing.assert_allclose(logliks, [-1141.3738, -397.6147, -1595.1406], atol=1e-4)
     assert test.statistic == pytest.approx(112.304, abs=1e-3)
@@ -41,15 +41,20 @@ def test_a_mutant_line_is_found_among_animals_that_differ(shared):
         angles = [track["angle"].to_numpy()[1:180] for _, track in steps.groupby("id")]
         return [y for y in angles if np.isfinite(y).sum() > 150]
 
-    test = ml.compare(LARVA, line("BL_rprhid"), line("BL_rprhid_control"), draws=199)
+    lines, pooled = (
+        (line("BL_rprhid"), line("BL_rprhid_control")),
+        ml.HMM(2, LARVA.family, **POOLED),
+    )
+    assert ml.compare(LARVA, *lines).pvalue < 0.05
+    test = ml.compare(pooled, *lines, calibration="permutation", draws=199)
     assert test.pvalue <= 0.01
     assert np.quantile(test.null, 0.95) > 30  # chi-square would put this at 11.07
 
 
-def test_elk_from_raw_positions(shared):
+def test_pooled_elk_from_raw_positions(shared):
     positions = ml.read_positions(shared / "series" / "elk.csv", covariates=["dist_water"])
     steps = ml.to_steps(positions, scale=1e-3).table
-    model = ml.HMM(2, {"step": ml.Gamma(), "angle": ml.VonMises()}, "~ dist_water")
+    model = ml.HMM(2, {"step": ml.Gamma(), "angle": ml.VonMises()}, "~ dist_water", **POOLED)
     fit = model.fit(steps)
     e = fit.emissions
     np.testing.assert_allclose(e["step.mean"], [0.355, 3.36], rtol=0.02)

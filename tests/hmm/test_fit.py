@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
+from laws import GAUSSIAN, LARVA, POOLED, assert_rate, gaussian, group, larva
 from scipy import optimize, stats
 
 import markovlab as ml
+
+ONE_LAW = ml.HMM(2, GAUSSIAN.family, **POOLED)
 
 
 def slow_loglik(x, y):
@@ -33,7 +35,8 @@ def test_estimates_errors_and_profile_limits_against_scipy():
         return sum(sign * slow_loglik(x, y) for sign, x in corners) / 4e-8
 
     covariance = np.linalg.inv([[-second(u, v) for u in steps] for v in steps])
-    np.testing.assert_allclose(fit.summary()["se"][:4], np.diag(covariance) ** 0.5, rtol=1e-3)
+    wald = fit.summary(method="wald")
+    np.testing.assert_allclose(wald["se"][:4], np.diag(covariance) ** 0.5, rtol=1e-3)
 
     profile = fit.summary(method="profile")
     quantities = {"mean[2]": lambda x: x[3], "stationary[1]": lambda x: x[1] / (x[0] + x[1])}
@@ -58,11 +61,11 @@ def test_intervals_cover_the_larva_model():
         assert_rate(hits[name], 0.95)
 
 
-def test_intervals_allow_for_differences_between_individuals():
+def test_pooled_intervals_allow_for_differences_between_individuals():
     rng, hits, naive = np.random.default_rng(0), [], []
     for _ in range(200):
         herd = [gaussian(mean=(0, 5 + rng.normal(0, 0.5))).simulate(200, rng) for _ in range(6)]
-        fit = GAUSSIAN.fit(herd, start=gaussian(mean=(0, 5)))
+        fit = ONE_LAW.fit(herd, start=gaussian(mean=(0, 5)))
         hits.append(covered(fit, {"mean[2]": 5.0}).item())
         naive.append(
             abs(fit.emissions["mean"][2] - 5) < 1.96 * fit.summary(method="wald")["se"]["mean[2]"]
@@ -71,7 +74,7 @@ def test_intervals_allow_for_differences_between_individuals():
     assert np.mean(naive) < 0.5
 
 
-def test_intervals_take_dishes_as_the_units_of_replication():
+def test_pooled_intervals_take_dishes_as_the_units_of_replication():
     rng, hits, by_animal = np.random.default_rng(0), [], []
     for _ in range(150):
         laws = [gaussian(mean=(0, 5 + rng.normal(0, 0.5))) for _ in range(5)]
@@ -80,7 +83,7 @@ def test_intervals_take_dishes_as_the_units_of_replication():
             for k in range(25)
         )
         for record, table in ((hits, herd), (by_animal, herd.drop(columns="block"))):
-            record.append(covered(GAUSSIAN.fit(table, start=laws[0]), {"mean[2]": 5.0}).item())
+            record.append(covered(ONE_LAW.fit(table, start=laws[0]), {"mean[2]": 5.0}).item())
     assert_rate(hits, 0.95)
     assert np.mean(by_animal) < 0.75
 

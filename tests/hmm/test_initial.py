@@ -128,7 +128,7 @@ def test_short_series_that_start_in_one_state_give_unbiased_transitions():
 
 @pytest.mark.parametrize("initial", [[1, 0, 0], [0, 0, 1], [0, 0.5, 0.5]])
 def test_an_initial_law_on_its_boundary_does_no_harm(initial, monkeypatch):
-    model = ml.HMM(3, ml.Normal(sd=1.0))
+    model = ml.HMM(3, ml.Normal(sd=1.0), random=None)
     herd = group(model.at(0.7 * np.eye(3) + 0.1, mean=[0, 8, 16], initial=initial), 20, 50, 0)
     passes, evaluate = [], HMMLikelihood.evaluate
     monkeypatch.setattr(HMMLikelihood, "evaluate", lambda *x: passes.append(1) or evaluate(*x))
@@ -137,7 +137,7 @@ def test_an_initial_law_on_its_boundary_does_no_harm(initial, monkeypatch):
     assert fit.loglik == pytest.approx(model.fit(herd).loglik, abs=1e-6)
     first = np.bincount([round(y[0] / 8) for y in herd], minlength=3) / 20
     np.testing.assert_allclose(fit.initial, first, atol=1e-4)
-    known = ml.HMM(3, model.family, initial=first).fit(herd, start=fit)
+    known = ml.HMM(3, model.family, random=None, initial=first).fit(herd, start=fit)
     assert fit.parameters == known.parameters + 2 == 11
     for method in ("wald", "individuals"):
         ours, theirs = (one.summary(method=method) for one in (fit, known))

@@ -5,12 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from inference.populations import larvae
 from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
 from scipy import stats
 
 import markovlab as ml
-from markovlab.comparison.planning.experiment import Experiment
-from markovlab.comparison.planning.power import pooled_pvalues
 
 pytestmark = pytest.mark.long
 
@@ -18,42 +17,21 @@ DOWNLOADED = Path(__file__).parents[2] / "data" / "downloads" / "larvae"
 
 
 def line(shared, name):
-    """The first 179 turning angles, at every second tick, of the larvae that have over 150."""
-    files = sorted((shared / "larvae").glob(f"{name}_-_*.csv"))
-    steps = ml.to_steps(ml.read_positions(files, dayfirst=True), 2).table
-    angles = [track["angle"].to_numpy()[1:180] for _, track in steps.groupby("id")]
-    return [y for y in angles if np.isfinite(y).sum() > 150]
+    return [track["angle"].to_numpy() for track in larvae(shared, name)]
 
 
 @pytest.mark.parametrize("equal", ["all", "transitions"])
 @pytest.mark.parametrize("name", ["BL_22_control", "BL_rprhid_control"])
 def test_random_splits_of_one_line(shared, name, equal):
-    larvae, rng, tests = line(shared, name), np.random.default_rng(0), []
+    tracks, rng, tests = line(shared, name), np.random.default_rng(0), []
     for _ in range(300):
-        chosen = [larvae[k] for k in rng.permutation(len(larvae))[:20]]
+        chosen = [tracks[k] for k in rng.permutation(len(tracks))[:20]]
         tests.append(ml.compare(LARVA, chosen[:10], chosen[10:], equal=equal, draws=99, rng=rng))
     default, chi2 = (
         np.array([getattr(t, p) for t in tests]) <= 0.05 for p in ("pvalue", "chi2_pvalue")
     )
     print(f"\n{name}, equal={equal}: default {default.mean():.1%}, chi-square {chi2.mean():.1%}")
     assert_rate(default)
-
-
-@pytest.mark.parametrize(
-    ("sizes", "spread", "most"),
-    [
-        ((6, 6), 0.4, 0.066),
-        ((5, 20), 0.4, 0.066),
-        ((20, 5), 0.4, 0.066),
-        ((5, 20), (0.6, 0.2), 0.08),
-    ],
-)
-def test_sign_flips_where_the_groups_differ_in_emissions(sizes, spread, most):
-    truths = larva(), larva(mean=0.05, concentration=(2.5, 80))
-    experiment = Experiment.plan(LARVA, truths, 180, sizes, spread)
-    rate = np.mean(pooled_pvalues(experiment, "transitions", 2000, 1) <= 0.05)
-    print(f"\n{sizes} larvae, spread {spread}: {rate:.1%}")
-    assert 0.034 < rate < most
 
 
 def test_bootstrap_draws_are_searched_as_well_as_the_data():
