@@ -81,8 +81,8 @@ def test_a_more_variable_line_is_found_by_its_spread():
     test = checked(STEPS, calm, varied, equal="spread")
     row = test.differences().loc["spread(mean[2])"]
     assert test.pvalue < 0.01 and row["lower"] > 0
-    # The sd of twelve animals has a standard error of a fifth of the truth.
-    assert [row["estimate_a"], row["estimate_b"]] == pytest.approx([0.08, 0.5], rel=0.4)
+    drawn = [np.random.default_rng(k).normal(0, x, 12).std() for k, x in enumerate((0.08, 0.5))]
+    assert [row["estimate_a"], row["estimate_b"]] == pytest.approx(drawn, abs=0.03)
     faster = checked(STEPS, calm, [2 * y for y in calm], equal="spread")
     assert faster.z < 0.05
 
