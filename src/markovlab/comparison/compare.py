@@ -130,7 +130,7 @@ def run_test(
         hypothesis = hypothesis_for(samples, equal)
     ratio, searches = observe(samples, hypothesis, searches, seed)
     df, chi2_pvalue = (x.item() for x in asymptotic(samples, hypothesis, ratio))
-    if df == 0 and hypothesis.tied is None:
+    if df == 0 and not hypothesis.attainable:
         raise InputError(
             "The restriction has no slope where it holds, so it is not regular. It must depend on "
             "free parameters (a chain has none for a transition that no sample holds), and be "

@@ -69,7 +69,7 @@ class Restriction:
 
     @classmethod
     def of_spreads(cls, samples: Samples) -> Restriction:
-        """That each coefficient that is random in all the samples has one sd in them all."""
+        """That each coefficient that is random in all the samples has one variance in them."""
         layouts = [lik.layout for lik in samples.likelihoods if isinstance(lik, MixedLikelihood)]
         places = reduce(np.intersect1d, [layout.random for layout in layouts] or [[]])
         if len(layouts) < len(samples) or len(places) == 0:
@@ -77,7 +77,7 @@ class Restriction:
 
         def residual(theta: np.ndarray) -> np.ndarray:
             pairs = zip(layouts, samples.split(theta), strict=True)
-            first, *others = (layout.loadings(own)[:, places].sum(axis=2) for layout, own in pairs)
+            first, *others = ((x.loadings(own)[:, places] ** 2).sum(axis=2) for x, own in pairs)
             return np.hstack([other - first for other in others])
 
         found = cls(residual, "equal spread between individuals")

@@ -82,6 +82,9 @@ SHORTEST_FOR_SPREAD = 20
 # Where one individual's best-determined parameter has a larger standard error, as in 100 rows of
 # Bernoulli data, Laplace's approximation errs by more than pooling does.
 WIDEST_FOR_LAPLACE = 0.6
+# A parameter varies only if an average individual holds this much information on it. For a
+# transition, that is about the number of times that it is made.
+FEWEST_EVENTS = 1.5
 # From this many individuals, a common factor predicted held-out larvae better than none.
 CORRELATED_POPULATION = 16
 # The gradient of the marginal likelihood is only as exact as the modes.

@@ -35,7 +35,7 @@ def fit_population(
     """The mixed model and its maximum, or else the pooled fit with a note of the reason.
 
     States are put in their stated order, or paired with those of `reference` (1, d). To `insist`
-    is to keep independent spreads under "auto" too, whether or not the data show any.
+    is to keep the spreads under "auto" too, whether or not the data show any.
     """
 
     def stays_pooled(reason: str) -> tuple[Likelihood, Search]:
@@ -60,9 +60,10 @@ def fit_population(
         if auto:
             return stays_pooled(text)
         raise LimitError(f"{text}. Name fewer in `random`.")
-    point = None
+    point, pruned = None, random == "auto"
     while varying.any() and point is None:
-        point = _independent(likelihood, pooled.theta, individuals, varying, rng, reference)
+        point = _independent(likelihood, pooled.theta, individuals, varying, pruned, rng, reference)
+        varying &= np.isin(range(len(varying)), point.likelihood.layout.random)
         if len(held := _collapsing(point)):
             point, varying[held] = None, False
             text = (
@@ -74,7 +75,10 @@ def fit_population(
         return stays_pooled("No parameter can vary between individuals")
     if auto and point.loglik - pooled.loglik < varying.sum():  # by AIC
         return stays_pooled("The data show no differences between individuals")
-    if auto and len(individuals) >= thresholds.CORRELATED_POPULATION and varying.sum() > 2:
+    # With covariates, a common factor could take up their effect on the transitions, or mimic one.
+    plain = not any(one.term for one in likelihood.layout.coefficients)
+    many = insist or (auto and len(individuals) >= thresholds.CORRELATED_POPULATION)
+    if many and plain and varying.sum() > 2:
         wider = ascend(_with_common_factor(point), rng)
         if wider.loglik - point.loglik > varying.sum() and not len(_collapsing(wider)):
             point = wider if _aligned(wider, reference) else point
@@ -115,6 +119,7 @@ def _independent(
     pooled: np.ndarray,
     individuals: np.ndarray,
     varying: np.ndarray,
+    pruned: bool,
     rng: np.random.Generator,
     reference: np.ndarray | None,
 ) -> Point:
@@ -127,7 +132,8 @@ def _independent(
 
     wide, narrow = thresholds.FIRST_SPREADS
     beta = np.where(varying, inner.interior(pooled[None])[0], pooled)
-    best = ascend(start_at(beta, wide), rng)
+    first = _without_rare(start_at(beta, wide)) if pruned else start_at(beta, wide)
+    best, places = ascend(first, rng), first.likelihood.layout.random
     if not (best.converged and best.concave):  # only then are there several maxima
         rival = start_at(beta, narrow)
         if rival.loglik > best.loglik - thresholds.RIVAL_MARGIN:
@@ -135,6 +141,20 @@ def _independent(
     if _aligned(best, reference):
         return best
     return ascend(start_at(inner.align(best.beta[None], reference)[0], wide), rng)
+
+
+def _without_rare(point: Point) -> Point:
+    """Less the spreads of what hardly ever happens to an individual, such as a rare transition.
+
+    Most individuals then show it never, and Laplace's approximation favours a huge spread around
+    a typical value of almost zero.
+    """
+    old, layout = point.likelihood, point.likelihood.layout
+    held = np.diagonal(old.guide.information.mean(axis=0))[layout.random] * layout.unit**2
+    kept = held >= min(thresholds.FEWEST_EVENTS, held.max())
+    fewer = replace(layout, random=layout.random[kept], unit=layout.unit[kept])
+    theta = np.append(point.beta, point.theta[layout.inner.size :][kept])
+    return Point(MixedLikelihood(old.inner, fewer, old.individuals, old.guide), theta)
 
 
 def _aligned(point: Point, reference: np.ndarray | None) -> bool:
