@@ -186,6 +186,7 @@ def test_fits_print_text_as_text():
         (lambda: MarkovChain().fit(["aaaa", "bbbb"]).stationary, InputError, "reducible"),
         (lambda: MarkovChain().fit(TEXT).estimate.simulate(10**12), LimitError, "limit"),
         (lambda: select_order(TEXT, draws=0), InputError, "draws"),
+        (lambda: select_order(TEXT, random="none"), InputError, "random"),
     ],
 )
 def test_bad_input_is_named(call, error, message):

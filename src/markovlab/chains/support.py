@@ -115,11 +115,11 @@ class Support:
     @cached_property
     def _by_move(self) -> csr_array:
         n = len(self.first)
-        return _adder(self.source * (n + 1) + self.target % (n + 1), n * (n + 1))
+        return adder(self.source * (n + 1) + self.target % (n + 1), n * (n + 1))
 
     @cached_property
     def _by_symbol(self) -> csr_array:
-        return _adder(self.keys % self.size, self.size)
+        return adder(self.keys % self.size, self.size)
 
     def _moves(self, probabilities: np.ndarray) -> csr_array:
         """The transition matrix of the contexts, with one more node through which dead ends go."""
@@ -149,7 +149,7 @@ class Support:
         )
 
 
-def _adder(places: np.ndarray, size: int) -> csr_array:
+def adder(places: np.ndarray, size: int) -> csr_array:
     """The matrix that adds each cell to its place."""
     cells = np.arange(len(places))
     return csr_array((np.ones(len(cells)), (places, cells)), (size, len(cells)))

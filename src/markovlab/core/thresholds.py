@@ -115,3 +115,13 @@ COSTLY_PASS = 16_000
 CHEAP_PASS = 2_000
 # A state expected to hold fewer observations is one to spare.
 SPARE_STATE = 0.5
+# From this many individuals, each may have its own chain. One or two series are taken as pooled.
+POPULATION = 3
+# The range of the Dirichlet concentration: from units that each make one move only, to units so
+# alike that no sequence in memory tells them apart.
+CONCENTRATIONS = (1e-3, 1e9)
+# Shuffles for the mean and variance of the pooled counts. Their error adds 0.5% to that variance.
+PILOT_SHUFFLES = 200
+# Windows are pooled by their key modulo this prime, which bounds the memory. Windows that share a
+# cell cost some power, but never the level.
+POOLED_CELLS = 32_771

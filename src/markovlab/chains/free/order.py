@@ -1,21 +1,21 @@
 """The choice of a chain's order."""
 
 from collections.abc import Hashable, Iterable
-from typing import Any
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
+from markovlab.chains.free.dirichlet import dirichlet_loglik
 from markovlab.chains.free.model import MarkovChain
+from markovlab.chains.free.order_tests import OrderTest, pooled_test, population_test
 from markovlab.chains.free.result import is_saturated
-from markovlab.chains.free.shuffle import Strata
-from markovlab.chains.support import Support
-from markovlab.core.errors import require_count
+from markovlab.chains.support import Support, adder
+from markovlab.core.errors import require_count, unknown
 from markovlab.core.inputs import DataLike
 from markovlab.core.random import Seed, draw_seed, stream
-from markovlab.core.thresholds import AMPLE_COUNT
-from markovlab.inference.resampling import resampled_pvalue
+from markovlab.core.thresholds import POPULATION
+from markovlab.inference.influence import replicates
 from markovlab.inference.selection import aic, bic
 
 
@@ -25,6 +25,7 @@ def select_order(
     *,
     symbols: Iterable[Hashable] | None = None,
     missing: Iterable[Hashable] = (),
+    random: Literal["auto", "all"] | None = "auto",
     draws: int = 999,
     rng: Seed = 0,
 ) -> pd.DataFrame:
@@ -33,11 +34,14 @@ def select_order(
     Parameters
     ----------
     data, symbols, missing
-        As for `MarkovChain` and its `fit`. Several sequences are taken to follow one chain.
+        As for `MarkovChain` and its `fit`.
     max_order
         The highest order to try.
+    random
+        "all" lets each individual have its own transition probabilities, and None takes all the
+        sequences to follow one chain. "auto" is "all" for three or more individuals.
     draws, rng
-        The shuffles behind a p-value where counts are sparse, and their seed or generator.
+        The shuffles behind a p-value, and their seed or generator.
 
     Returns
     -------
@@ -46,56 +50,60 @@ def select_order(
         likelihood-ratio test of the order below against it: `statistic`, `df` (from the
         transitions seen), `chi2_pvalue`, and `pvalue` with its `mc_error` and `calibration`.
 
+        Where individuals may differ, `statistic` and `df` add up their own, and `pvalue` also
+        weighs the `shared_statistic`, of a dependence common to all. `fit` says what the criteria
+        are of, whichever has the lowest BIC: one "pooled" chain, or chains that vary between
+        "individuals" or between "blocks".
+
     Examples
     --------
     >>> import markovlab as ml
-    >>> days = ml.MarkovChain().at([[0.8, 0.2], [0.4, 0.6]]).simulate(500, rng=0)
-    >>> int(ml.select_order(days)["bic"].idxmin())
-    1
+    >>> laws = [ml.MarkovChain().at([[1 - a, a], [a, 1 - a]]) for a in (0.1, 0.2, 0.5)]
+    >>> animals = [law.simulate(2000, rng=i) for i, law in enumerate(laws)]
+    >>> [int(ml.select_order(animals, 2, random=x)["bic"].idxmin()) for x in ("auto", None)]
+    [1, 2]
     """
     require_count("number of draws", draws)
+    if random not in ("auto", "all", None):
+        raise unknown("value of `random`", random, ("auto", "all", None))
     model = MarkovChain(max_order, symbols, missing)
     longest = model.bind(model.read(data))
-    keys, counts = longest.support.keys, longest.counts.sum(axis=0)
-    size, observations, seed = longest.support.size, int(counts.sum()), draw_seed(rng)
-    rows = []
-    for order in range(max_order, -1, -1):
-        keys, merged = np.unique(keys % size ** (order + 1), return_inverse=True)
-        counts = np.bincount(merged, counts)
-        support = Support(keys, size, order, np.zeros(1, np.int64))
-        loglik = float(support.best_loglik(counts))
+    individuals = np.flatnonzero(longest.observed)
+    population = random is not None and len(individuals) >= (POPULATION if random == "auto" else 2)
+    by_unit = {"individuals": longest.counts} if population else {}
+    if population and (blocks := replicates(longest, individuals)).shape[1] > 1:
+        by_unit["blocks"] = longest.sparse_totals(blocks)
+    totals, size = longest.counts.sum(axis=0), longest.support.size
+    observations, seed, rows = int(totals.sum()), draw_seed(rng), []
+    for order in range(max_order + 1):
+        keys, merged = np.unique(longest.support.keys % size ** (order + 1), return_inverse=True)
+        support, counts = Support(keys, size, order, np.zeros(1, int)), np.bincount(merged, totals)
         saturated, contexts = is_saturated(counts), len(support.first)
-        parameters = (contexts * size if saturated else len(keys)) - contexts  # as in `ChainFit`
+        free = (contexts * size if saturated else len(keys)) - contexts  # as in `ChainFit`
+        fits = {"pooled": (float(support.best_loglik(counts)), free)}
+        tables = {name: table @ adder(merged, len(keys)).T for name, table in by_unit.items()}
+        fits |= {name: (dirichlet_loglik(support, x), free + 1) for name, x in tables.items()}
+        best = min(fits, key=lambda name: bic(*fits[name], observations))
+        loglik, parameters = fits[best]
+
+        test, shared, source = OrderTest(), np.nan, stream(seed, "order", order)
+        if order and population:
+            own, sequences = tables["individuals"], longest.sequences
+            test, shared = population_test(support, own, sequences, max_order, draws, source)
+        elif order:
+            test = pooled_test(support, counts, draws, source)
         rows.append(
             {
                 "loglik": loglik,
                 "parameters": parameters,
                 "aic": aic(loglik, parameters),
                 "bic": bic(loglik, parameters, observations),
-                **_test(support, counts, draws, stream(seed, "order", order)),
+                "fit": best,
+                "shared_statistic": shared,
+                **test._asdict(),
                 "observations": observations,
                 "note": "too few data for this order" if saturated else "",
             }
         )
-    table = pd.DataFrame(rows[::-1], pd.RangeIndex(max_order + 1, name="order"))
-    return table.astype({"df": "Int64"})
-
-
-def _test(
-    support: Support, counts: np.ndarray, draws: int, rng: np.random.Generator
-) -> dict[str, Any]:
-    """Does the oldest symbol of a context tell anything about the next one?"""
-    numbers = ("statistic", "df", "chi2_pvalue", "pvalue", "mc_error")
-    if support.order == 0:
-        return {**dict.fromkeys(numbers, np.nan), "calibration": ""}
-    context, symbol = np.divmod(support.keys, support.size)
-    oldest, recent = np.divmod(context, support.size ** (support.order - 1))
-    strata = Strata(recent, oldest, symbol, counts)
-    statistic, df = strata.statistic, strata.df
-    chi2 = pvalue = float(chdtrc(df, statistic)) if df else 1.0
-    error, calibration = 0.0, "chi2"
-    if (strata.least_expected[strata.degrees > 0] < max(AMPLE_COUNT, df**0.5)).any():
-        pvalue, error = map(float, resampled_pvalue(statistic, strata.null(draws, rng)))
-        calibration = "shuffle"
-    values = (statistic, df, chi2, pvalue, error)
-    return {**dict(zip(numbers, values, strict=True)), "calibration": calibration}
+    table = pd.DataFrame(rows).rename_axis("order").astype({"df": "Int64"})
+    return table if population else table.drop(columns=["fit", "shared_statistic"])
