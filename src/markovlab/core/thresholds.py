@@ -186,6 +186,17 @@ CHEAP_PASS = 2_000
 # A state expected to hold fewer observations is one to spare.
 SPARE_STATE = 0.5
 
+# The order of chains that differ.
+
+# The range of the Dirichlet concentration: from units that each make one move only, to units so
+# alike that no sequence in memory tells them apart.
+CONCENTRATIONS = (1e-3, 1e9)
+# Shuffles for the mean and variance of the pooled counts. Their error adds 0.5% to that variance.
+PILOT_SHUFFLES = 200
+# Windows are pooled by their key modulo this prime, which bounds the memory. Windows that share a
+# cell cost some power, but never the level.
+POOLED_CELLS = 32_771
+
 # Simulated power.
 
 # A simulated test has this many draws beyond its critical value: fewer would cost it power.
