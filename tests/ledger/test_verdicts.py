@@ -66,7 +66,8 @@ def test_every_check_has_one_claim_and_every_claim_a_check_or_a_reason():
         name
         for module in (size_claims, larva_claims, chain_claims)
         for name, value in vars(module).items()
-        if getattr(value, "__module__", "") == module.__name__ and not name.startswith("_")
+        if getattr(getattr(value, "func", value), "__module__", "") == module.__name__
+        and not name.startswith("_")
     ]
     assert sorted(checks) == sorted(CLAIMS.check.dropna())
     assert (CLAIMS.check.isna() == CLAIMS.reason.notna()).all()

@@ -1,7 +1,7 @@
 """The second paper's tables and claims."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -27,14 +27,6 @@ def variance_cells(evidence: Evidence) -> list[Finding]:
         printed_value(f"θ = {cell.theta:g}, {cell.estimator}", cell.published, 2, cell.variance)
         for cell in cells.itertuples()
     ]
-
-
-def ml_limit(evidence: Evidence) -> Finding:
-    return _simulation_agrees(evidence, ["ML"], "")
-
-
-def ql_limit(evidence: Evidence) -> Finding:
-    return _simulation_agrees(evidence, QL, " The sandwich is that with the corrected K_k.")
 
 
 def theorem_sensitivity(evidence: Evidence) -> Finding:
@@ -159,14 +151,6 @@ def large_k_accurate(evidence: Evidence) -> Finding:
     )
 
 
-def ml_is_slower(evidence: Evidence) -> Finding:
-    return _slower(evidence, "ML", "QL3")
-
-
-def cost_rises(evidence: Evidence) -> Finding:
-    return _slower(evidence, "QL100", "QL3")
-
-
 def _slower(evidence: Evidence, slow: str, fast: str) -> Finding:
     evidence.simulated("estimator_study")  # with few chains, the times are all overhead
     cells = evidence.rows("estimator_times", f"{TABLE2} and estimator in {[slow, fast]}", 16)
@@ -212,3 +196,11 @@ def _theorem_error(half: str, corrected: bool = False) -> float:
             exact = getattr(sandwich(Criterion("ql", 2, k), kernel, slopes), half)
             errors.append(getattr(model.theorem(theta).sandwich(k, corrected), half) / exact - 1)
     return float(np.abs(errors).max())
+
+
+ml_limit = partial(_simulation_agrees, names=["ML"], remark="")
+ql_limit = partial(
+    _simulation_agrees, names=QL, remark=" The sandwich is that with the corrected K_k."
+)
+ml_is_slower = partial(_slower, slow="ML", fast="QL3")
+cost_rises = partial(_slower, slow="QL100", fast="QL3")

@@ -1,5 +1,6 @@
 """The models and hypotheses of the first paper."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from markovlab.comparison.hypotheses import Equal
@@ -8,6 +9,7 @@ from markovlab.hmm.families import Normal, Poisson, VonMises
 from markovlab.hmm.model import HMM
 
 LARVA = HMM(2, {"angle": VonMises(shared="mean")})
+LENGTH = 180  # a direction change a second, for three minutes
 HYPOTHESES: dict[str, Equal] = {
     "hom": "all",
     "reg": "transitions",
@@ -20,6 +22,12 @@ def model_and_truth(sample: dict[str, Any]) -> tuple[HMM, Law]:
     model = HMM(2, Normal(sd=1.0) if normal else Poisson())
     emissions = {"mean" if normal else "rate": sample["theta"]}
     return model, model.at(transitions=two_states(*sample["transitions"]), **emissions)
+
+
+def printed_larva(row: Mapping[str, float]) -> Law:
+    """The law at a row of Table 1."""
+    moves, concentration = two_states(row["a12"], row["a21"]), [row["kappa1"], row["kappa2"]]
+    return LARVA.at(moves, mean=row["mean"], concentration=concentration)
 
 
 def two_states(a12: float, a21: float) -> list[list[float]]:

@@ -5,14 +5,11 @@ import pandas as pd
 from scipy.stats import chi2, ks_1samp
 
 from markovlab.comparison.planning.size import simulate_test
-from markovlab.core.interfaces import Law
 from markovlab.core.random import stream
-from markovlab.hmm.families import Normal, VonMises
+from markovlab.hmm.families import Normal
 from markovlab.hmm.model import HMM
-from markovlab.papers.designs import two_states
+from markovlab.papers.designs import LARVA, LENGTH, printed_larva
 
-LARVA = HMM(2, VonMises(shared="mean"))
-LENGTH = 180
 SERIES = 100  # for the number of states, where the departure from chi-square is large
 # Larva 1 is tested against a copy of itself that takes these estimates from larva 2.
 BORROWED = {
@@ -30,8 +27,8 @@ def experiments(printed: pd.DataFrame, replicates: int, seed: int) -> pd.DataFra
     for name, columns in BORROWED.items():
         study = simulate_test(
             LARVA,
-            _larva(first),
-            _larva(first | second[columns].to_dict()),
+            printed_larva(first),
+            printed_larva(first | second[columns].to_dict()),
             n=(LENGTH, LENGTH),
             replicates=replicates,
             rng=stream(seed, "experiment", name),
@@ -40,11 +37,6 @@ def experiments(printed: pd.DataFrame, replicates: int, seed: int) -> pd.DataFra
     count = min(SERIES, replicates)
     rows.append(("one state against two", *_states(count, seed), count))
     return pd.DataFrame(rows, columns=["experiment", "value", "pvalue", "replicates"])
-
-
-def _larva(row: dict[str, float]) -> Law:
-    moves, concentration = two_states(row["a12"], row["a21"]), [row["kappa1"], row["kappa2"]]
-    return LARVA.at(moves, mean=row["mean"], concentration=concentration)
 
 
 def _states(count: int, seed: int) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """The first paper's Tables 1 and 2 and what it reads from them. Its tracks are not available."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -109,14 +111,6 @@ def a21_not_significant(evidence: Evidence) -> Finding:
     )
 
 
-def kappa_causes(evidence: Evidence) -> Finding:
-    return _more_power(evidence, "kappa2", "all but kappa2")
-
-
-def emissions_matter_more(evidence: Evidence) -> Finding:
-    return _more_power(evidence, "emissions", "transitions")
-
-
 def superimposed(evidence: Evidence) -> Finding:
     moves = np.array([[[0.6, 0.4], [0.2, 0.8]], [[0.9, 0.1], [0.3, 0.7]]])
     means = np.array([[0.0, 2.0], [1.0, -1.0]])
@@ -145,6 +139,10 @@ def _more_power(evidence: Evidence, larger: str, smaller: str) -> Finding:
         f"Larva 1 of Table 1, simulated against a copy that takes from larva 2 only: {larger}; "
         f"against {smaller}.",
     )
+
+
+kappa_causes = partial(_more_power, larger="kappa2", smaller="all but kappa2")
+emissions_matter_more = partial(_more_power, larger="emissions", smaller="transitions")
 
 
 def _pair(row: pd.Series) -> str:

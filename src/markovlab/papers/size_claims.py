@@ -5,6 +5,7 @@ that a test at 5% rejects 2.5% to 7.5%, and its P-P curve stays within 0.05 of t
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 from scipy.special import chdtrc
@@ -12,6 +13,7 @@ from scipy.special import chdtrc
 from markovlab.papers.findings import Evidence, Finding
 
 GOOD = "a cell is good if it rejects 2.5% to 7.5% at 5% and its P-P curve is within 0.05"
+ALL, MOST, FEW = "all good", "more than half good", "at most half good"
 NORMAL = "part == 'grid' and family == 'normal' and theta1 == 0 and theta2 == 2"
 POISSON = "part == 'grid' and family == 'poisson' and theta1 == 1 and theta2 == 4"
 CLOSE = (
@@ -36,7 +38,10 @@ def _good(cells: pd.DataFrame, errors: float = 0.0) -> pd.Series:
     return level & (cells.pp_distance <= 0.05 + slack * 0.5)
 
 
-def _verdict(cells: pd.DataFrame, holds: Callable[[pd.Series], bool], rule: str) -> Finding:
+def _verdict(cells: pd.DataFrame, rule: str) -> Finding:
+    def holds(good: pd.Series) -> bool:
+        return {ALL: good.all(), MOST: good.mean() > 0.5, FEW: good.mean() <= 0.5}[rule]
+
     low, high = cells.size_05.min(), cells.size_05.max()
     rates = f"{low:.1%}" if low == high else f"{low:.1%} to {high:.1%}"
     reason = f"The largest gap of a P-P curve from the diagonal is {cells.pp_distance.max():.3f}."
@@ -50,37 +55,29 @@ def _verdict(cells: pd.DataFrame, holds: Callable[[pd.Series], bool], rule: str)
     return Finding(bool(holds(cells.good)), found, f"{rule}; {GOOD}", reason)
 
 
-def _all_good(cells: pd.DataFrame) -> Finding:
-    return _verdict(cells, lambda good: good.all(), "all good")
+def _claim(rule: str, count: int, *where: str) -> Callable[[Evidence], Finding]:
+    return lambda evidence: _verdict(_cells(evidence, count, *where), rule)
 
 
-def _most_good(cells: pd.DataFrame) -> Finding:
-    return _verdict(cells, lambda good: good.mean() > 0.5, "more than half good")
-
-
-def _most_poor(cells: pd.DataFrame) -> Finding:
-    return _verdict(cells, lambda good: good.mean() <= 0.5, "at most half good")
-
-
-def _extra(evidence: Evidence, where: str) -> Finding:
+def _extra(where: str, evidence: Evidence) -> Finding:
     count = len(evidence.rows("lrt_size", f"part == 'extra' and {where}"))
-    return _all_good(_cells(evidence, count, "part == 'extra'", where))
+    return _verdict(_cells(evidence, count, "part == 'extra'", where), ALL)
 
 
-def theorem_holds(evidence: Evidence) -> Finding:
-    return _all_good(_cells(evidence, 4, f"{NORMAL} or {POISSON}", MAIN, "n1 == 200"))
-
-
-def nonlinear_restriction(evidence: Evidence) -> Finding:
-    return _extra(evidence, "hypothesis == 'stationary'")
-
-
-def more_samples(evidence: Evidence) -> Finding:
-    return _extra(evidence, "samples > 2")
-
-
-def different_families(evidence: Evidence) -> Finding:
-    return _extra(evidence, "family == 'normal+poisson'")
+# The claims that some cells are good: how many must be, how many there are, and which.
+theorem_holds = _claim(ALL, 4, f"{NORMAL} or {POISSON}", MAIN, "n1 == 200")
+figure1_fits = _claim(ALL, 3, NORMAL, MAIN, "hypothesis == 'hom'")
+figure2_fits = _claim(ALL, 3, NORMAL, MAIN, "hypothesis == 'reg'")
+figure3_fits = _claim(ALL, 3, FIGURE3, "n2 in [50, 100, 500]")
+other_transitions = _claim(MOST, 18, NORMAL, OTHERS)
+persistent_fails = _claim(FEW, 2, NORMAL, PERSISTENT, "n1 == 50")
+only_persistent_fails = _claim(ALL, 16, NORMAL, OTHERS, f"not ({PERSISTENT} and n1 == 50)")
+poisson_fits = _claim(MOST, 8, POISSON, f"{MAIN} or {OTHERS}", "n1 == 50")
+close_short = _claim(FEW, 16, CLOSE, f"{MAIN} or {OTHERS}", "n1 == 50")
+close_long = _claim(MOST, 16, CLOSE, f"{MAIN} or {OTHERS}", "n1 == 200")
+nonlinear_restriction = partial(_extra, "hypothesis == 'stationary'")
+more_samples = partial(_extra, "samples > 2")
+different_families = partial(_extra, "family == 'normal+poisson'")
 
 
 def degrees_of_freedom(evidence: Evidence) -> Finding:
@@ -107,10 +104,6 @@ def true_starts_suffice(evidence: Evidence) -> Finding:
     )
 
 
-def figure1_fits(evidence: Evidence) -> Finding:
-    return _all_good(_cells(evidence, 3, NORMAL, MAIN, "hypothesis == 'hom'"))
-
-
 def figure1_liberal(evidence: Evidence) -> Finding:
     cell = _cells(evidence, 1, NORMAL, MAIN, "hypothesis == 'hom' and n1 == 50").iloc[0]
     return Finding(
@@ -121,10 +114,6 @@ def figure1_liberal(evidence: Evidence) -> Finding:
     )
 
 
-def figure2_fits(evidence: Evidence) -> Finding:
-    return _all_good(_cells(evidence, 3, NORMAL, MAIN, "hypothesis == 'reg'"))
-
-
 def figure2_better(evidence: Evidence) -> Finding:
     gap = _cells(evidence, 6, NORMAL, MAIN).groupby("hypothesis").pp_distance.mean()
     return Finding(
@@ -133,10 +122,6 @@ def figure2_better(evidence: Evidence) -> Finding:
         "smaller",
         "The largest gap of the P-P curve from the diagonal, averaged over the three lengths.",
     )
-
-
-def figure3_fits(evidence: Evidence) -> Finding:
-    return _all_good(_cells(evidence, 3, FIGURE3, "n2 in [50, 100, 500]"))
 
 
 def figure3_ratio(evidence: Evidence) -> Finding:
@@ -152,22 +137,6 @@ def figure3_ratio(evidence: Evidence) -> Finding:
     )
 
 
-def other_transitions(evidence: Evidence) -> Finding:
-    return _most_good(_cells(evidence, 18, NORMAL, OTHERS))
-
-
-def persistent_fails(evidence: Evidence) -> Finding:
-    return _most_poor(_cells(evidence, 2, NORMAL, PERSISTENT, "n1 == 50"))
-
-
-def only_persistent_fails(evidence: Evidence) -> Finding:
-    return _all_good(_cells(evidence, 16, NORMAL, OTHERS, f"not ({PERSISTENT} and n1 == 50)"))
-
-
-def poisson_fits(evidence: Evidence) -> Finding:
-    return _most_good(_cells(evidence, 8, POISSON, f"{MAIN} or {OTHERS}", "n1 == 50"))
-
-
 def close_worse(evidence: Evidence) -> Finding:
     near, far = (
         _cells(evidence, 48, where, f"{MAIN} or {OTHERS}").groupby("family").pp_distance.mean()
@@ -179,14 +148,6 @@ def close_worse(evidence: Evidence) -> Finding:
         "larger in both families",
         "The largest gap of the P-P curve from the diagonal, averaged over the cells.",
     )
-
-
-def close_short(evidence: Evidence) -> Finding:
-    return _most_poor(_cells(evidence, 16, CLOSE, f"{MAIN} or {OTHERS}", "n1 == 50"))
-
-
-def close_long(evidence: Evidence) -> Finding:
-    return _most_good(_cells(evidence, 16, CLOSE, f"{MAIN} or {OTHERS}", "n1 == 200"))
 
 
 def number_of_states(evidence: Evidence) -> Finding:

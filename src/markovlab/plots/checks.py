@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv, ndtri
 
+from markovlab.core.inputs import DataLike
 from markovlab.core.links import wrap
 from markovlab.hmm.families.base import Family, Values
 from markovlab.hmm.families.categories import Categorical
@@ -40,7 +41,7 @@ def every(
 
 
 def densities(
-    fit: HMMFit | HMMLaw | Saved, data: Any, labels: Mapping[str, str] | None = None
+    fit: HMMFit | HMMLaw | Saved, data: DataLike, labels: Mapping[str, str] | None = None
 ) -> Figure:
     """Each stream's histogram under the states' densities, weighted by the time in each state.
 
@@ -125,7 +126,7 @@ def _masses(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np
 
 
 def residuals(
-    fit: HMMFit | HMMLaw | Saved, data: Any, labels: Mapping[str, str] | None = None
+    fit: HMMFit | HMMLaw | Saved, data: DataLike, labels: Mapping[str, str] | None = None
 ) -> Figure:
     """Q-Q and autocorrelation plots of each stream's pseudo-residuals, with pointwise 95% bands.
 

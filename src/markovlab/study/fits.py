@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from markovlab.core.errors import InputError
+from markovlab.core.interfaces import Law
+from markovlab.hmm.law import HMMLaw
 from markovlab.hmm.model import HMM
 from markovlab.inference.result import Model
 
@@ -57,8 +59,19 @@ def informs_its_group(model: Any, rows: pd.DataFrame) -> bool:
     return bool(likelihood.observed.sum() > 0 and not stuck)
 
 
-def with_states(law: Any, rows: pd.DataFrame) -> pd.DataFrame:
+def with_states(law: HMMLaw, rows: pd.DataFrame) -> pd.DataFrame:
     """The rows with their most probable states. A column of the same name is kept beside them."""
     rows = rows.reset_index(drop=True)
     states = law.state_table(rows).drop(columns="id")
     return rows.rename(columns={name: f"{name}_input" for name in states}).join(states)
+
+
+def state_tables(law: Law, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each row's state, and each animal's time budget. The states of a chain are its symbols."""
+    places = rows.filter(["id", "segment", "time"])
+    if isinstance(law, HMMLaw):
+        states = law.state_table(rows).drop(columns="id").round(4)
+        return {"states": places.join(states), "budgets": law.time_budget(rows)}
+    states = places.assign(state=rows["value"])
+    budgets = pd.crosstab(states["id"], states["state"], normalize="index").stack()
+    return {"states": states, "budgets": budgets.reset_index(name="share")}

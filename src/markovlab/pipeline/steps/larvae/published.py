@@ -1,7 +1,6 @@
 """What can be checked of the first paper's Tables 1 and 2 without its data."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +9,8 @@ from scipy.stats import chi2
 from markovlab.comparison.planning.size import simulate_test
 from markovlab.core.random import stream
 from markovlab.io.write import write_table
-from markovlab.papers.designs import HYPOTHESES, LARVA, two_states
+from markovlab.papers.designs import HYPOTHESES, LARVA, LENGTH, printed_larva
 
-LENGTH = 180  # a direction change a second, for three minutes
 ROUNDING = 0.005  # transition probabilities and statistics are printed to two places
 
 
@@ -26,7 +24,7 @@ def run(
     seed: int,
 ) -> None:
     one, two = pd.read_csv(printed_fits), pd.read_csv(printed_tests)
-    truths = {row.larva: law(row) for row in one.itertuples()}
+    truths = {row["larva"]: printed_larva(row) for row in one.to_dict("records")}
     for name, shift in ("recomputed", 0), ("lowest", -ROUNDING), ("highest", ROUNDING):
         one[f"pi1_{name}"] = (one.a21 + shift) / (one.a12 + one.a21)
         two[f"pvalue_{name}"] = chi2.sf(two.statistic - shift, two["df"])
@@ -52,11 +50,3 @@ def run(
     write_table(one, fits)
     write_table(two, tests)
     write_table(draws, statistics)
-
-
-def law(row: Any) -> Any:
-    return LARVA.at(
-        transitions=two_states(row.a12, row.a21),
-        mean=row.mean,
-        concentration=[row.kappa1, row.kappa2],
-    )

@@ -9,12 +9,11 @@ import pandas as pd
 
 from markovlab.core.errors import InputError
 from markovlab.core.random import stream
-from markovlab.hmm.model import HMM
 from markovlab.io.store.saved import load, save
 from markovlab.io.write import safe_name, write_table
 from markovlab.pipeline.cache import Kept
 from markovlab.study.animals import model_and_table, split, usable_groups
-from markovlab.study.fits import facts, fit_animal
+from markovlab.study.fits import facts, fit_animal, state_tables
 
 ANIMALS = ["group", "id", "used", "fitted", "note", "observations", "loglik", "converged"]
 FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_agreeing"]
@@ -53,7 +52,7 @@ def run(steps: Path, fits: Path, name: str, spec: dict, seed: int, **tables: Pat
         if "saved" in result:
             path.write_text(result["saved"], encoding="utf-8")
             parts |= {key: pd.DataFrame(result[key]) for key in ("estimates", "meanings")}
-            parts |= decoded(load(path).estimate, own) if isinstance(model, HMM) else shares(own)
+            parts |= state_tables(load(path).estimate, own)
         for key, part in parts.items():
             found[key].append(part.assign(group=group)[["group", *part]])
     kept.forget_the_rest()
@@ -73,23 +72,7 @@ def fit_group(model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Pa
     save(fit, path)
     saved = path.read_text(encoding="utf-8")
     known = facts(fit, FACTS, fit.notes)
-    if isinstance(model, HMM):
+    if hasattr(fit, "autocorrelation"):
         known["autocorrelation"] = fit.autocorrelation(rng).abs().max()
     meanings = fit.meanings().reset_index().to_dict("list")
     return {"facts": known, "estimates": estimates, "meanings": meanings, "saved": saved}
-
-
-def decoded(law: Any, rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    states = law.state_table(rows).drop(columns="id").round(4)
-    return {"states": _places(rows).join(states), "budgets": law.time_budget(rows)}
-
-
-def shares(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """The states of a chain are its symbols."""
-    states = _places(rows).assign(state=rows["value"])
-    budgets = pd.crosstab(states["id"], states["state"], normalize="index").stack()
-    return {"states": states, "budgets": budgets.reset_index(name="share")}
-
-
-def _places(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.filter(["id", "segment", "time"])
