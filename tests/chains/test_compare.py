@@ -156,12 +156,7 @@ def test_quasi_likelihood_can_be_resampled(individuals, calibration):
     assert test.pvalue < 0.01
 
 
-INFLATED = pytest.mark.xfail(
-    strict=True, reason="near a bound, the stretches' jackknife is too wide"
-)
-
-
-@pytest.mark.parametrize("individuals", [pytest.param(1, marks=INFLATED), 5])
+@pytest.mark.parametrize("individuals", [1, 5])
 def test_an_interval_finds_a_difference_near_a_bound(individuals):
     family = azzalini(method="ql", k=3)
     a, b = (group(family.at([x]), individuals, 300, seed) for x, seed in [(0.6, 0), (0.95, 9)])

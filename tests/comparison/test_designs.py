@@ -129,10 +129,7 @@ def test_pairs_with_strays():
     assert test.differences()["difference"]["mean[1]"] == pytest.approx(1, abs=0.25)
 
 
-FEW_DF = pytest.mark.xfail(strict=True, reason="each group's own variance has too few df")
-
-
-@pytest.mark.parametrize("groups", [3, pytest.param(15, marks=FEW_DF)])
+@pytest.mark.parametrize("groups", [3, 6, 15])
 def test_one_odd_group_among_several(groups):
     rng = np.random.default_rng(0)
     alike = [means(rng.normal(0, 0.5, 6), 6 * j) for j in range(groups)]

@@ -142,6 +142,9 @@ def allocate(
     keys = [
         f"animal {x}" if x in same else f"block {block[i]}" for i, x in enumerate(chain(*names))
     ]
+    # Among pairs, the contrast of a few unpaired animals would add all their variance to the test.
+    if 2 * sum(x in same for x in chain(*names)) >= len(keys):
+        keys = [keys[i] if x in same else f"alone {i}" for i, x in enumerate(chain(*names))]
     sample, strata = Allocation.plain(list(map(len, kept))).sample, pd.Index(keys).factorize()[0]
     counts = Allocation(sample, strata).counts
     if len(parts) > 1 and (idle := counts[(counts > 0).sum(axis=1) == 1].sum()):

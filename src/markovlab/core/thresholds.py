@@ -133,6 +133,8 @@ MOST_COLUMNS = 200
 DIFFUSE_COLUMNS = 6
 # Of more samples than this, each is set against the mean of the others and not against each one.
 MOST_PAIRWISE = 12
+# Of more samples than this, residuals are permuted. There are then enough for that to be as valid.
+MOST_PERMUTED_WHOLE = 3
 # The normal draws that guard a permutation test: fewer would add noise to its critical value.
 FEWEST_NORMAL_DRAWS = 499
 

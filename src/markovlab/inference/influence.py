@@ -20,7 +20,13 @@ def influence(units: Replicates, theta: np.ndarray, root: np.ndarray) -> np.ndar
     scores -= share * scores.sum(axis=0)
     if max(len(units), len(theta)) > MOST_SHAPED:
         return scores / np.maximum(1 - share, 1 - MOST_LEVERAGE) @ root.T
-    leverage, axes = np.linalg.eigh(root.T @ np.nan_to_num(units.information(theta)) @ root)
+    # A unit's observed information can be negative in some direction. The positive parts are
+    # shared out so that they again add up to the whole.
+    values, axes = np.linalg.eigh(root.T @ np.nan_to_num(units.information(theta)) @ root)
+    parts = (axes * values.clip(0)[:, None]) @ axes.swapaxes(1, 2)
+    values, axes = np.linalg.eigh(parts.sum(axis=0))
+    shrink = (axes / np.sqrt(np.maximum(values, 1.0))) @ axes.T
+    leverage, axes = np.linalg.eigh(shrink @ parts @ shrink)
     along = np.einsum("uij,ui->uj", axes, scores) / (1 - leverage.clip(0, MOST_LEVERAGE))
     return np.einsum("uij,uj->ui", axes, along) @ root.T
 

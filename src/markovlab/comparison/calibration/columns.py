@@ -7,7 +7,7 @@ import pandas as pd
 
 from markovlab.comparison.pseudovalues import PseudoValues
 from markovlab.comparison.welch import Contrasts, Welch
-from markovlab.core.thresholds import DIFFUSE_COLUMNS, MOST_PAIRWISE
+from markovlab.core.thresholds import DIFFUSE_COLUMNS, MOST_PAIRWISE, MOST_PERMUTED_WHOLE
 
 AT_ONCE = 2**16  # numbers in a batch of resamples, which then stays in the cache
 
@@ -30,6 +30,9 @@ class Columns:
         sums = [names.isin(family) / np.where(sd > 0, sd, np.inf) for family in tested.families]
         self.sums = np.reshape(sums, (-1, len(names))).T
         self.values, self.floor = self._widened(values), np.append(floor, floor @ self.sums**2)
+        # Of many samples, one that is far off would scatter outliers over all the others.
+        many = len(tested.variances) > MOST_PERMUTED_WHOLE
+        self.exchanged = welch.residuals(self.values) if many else self.values
         count = (~names.isin(tested.derived)).sum() * len(welch.weights)
         self.diffuse = count > DIFFUSE_COLUMNS and self.sample.any()
         self.ranks = welch.centred(pd.DataFrame(self.values).rank().to_numpy())
@@ -37,9 +40,12 @@ class Columns:
         self.batch_size = AT_ONCE // (len(self.floor) * max(len(values), len(welch.weights))) + 1
         self.roots = self._roots(values, tested.unit_variances[:, kept])
 
+    def observed(self) -> np.ndarray:
+        return self._statistics(self.values[:, None], self.ranks[:, None])[0]
+
     def permuted(self, orders: np.ndarray) -> np.ndarray:
-        largest = _largest(self.welch(self.values[orders.T], self.floor))
-        return self._with_ranks(largest, self.ranks[orders.T]) if self.diffuse else largest
+        ranks = self.ranks[orders.T] if self.diffuse else self.ranks
+        return self._statistics(self.exchanged[orders.T], ranks)
 
     def normal(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Normal pseudo-values with one mean, and with each sample's own covariance."""
@@ -49,11 +55,8 @@ class Columns:
             parts = [noise[self.sample == j] @ roots[which] for j, roots in enumerate(self.roots)]
             return self.welch.centred(self._widened(np.concatenate(parts)))
 
-        largest = _largest(self.welch(drawn(0), self.floor))
-        if not self.diffuse:
-            return largest
-        ranks = drawn(1).argsort(axis=0).argsort(axis=0)
-        return self._with_ranks(largest, self.welch.centred(ranks))
+        ranks = drawn(1).argsort(axis=0).argsort(axis=0) if self.diffuse else self.ranks
+        return self._statistics(drawn(0), self.welch.centred(ranks))
 
     def rotated(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """One sample has no labels to permute. But if its pseudo-values are normal around zero,
@@ -67,7 +70,10 @@ class Columns:
     def _widened(self, values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, values @ self.sums], axis=-1)
 
-    def _with_ranks(self, largest: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    def _statistics(self, values: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+        largest = _largest(self.welch(values, self.floor))
+        if not self.diffuse:
+            return largest
         z = self.welch(ranks, self.rank_floor).z
         return np.column_stack([largest, np.sqrt((z**2).sum(axis=(1, 2)))])
 

@@ -23,7 +23,7 @@ def max_t(case: Case, draws: int, seed: int) -> Calibrated:
     if not case.tested.names:
         return Calibrated(calibration, f"the {kind}", 1.0)
     columns = Columns(case.tested)
-    observed = columns.permuted(np.arange(len(allocation.sample))[None])[0]
+    observed = columns.observed()
 
     def sample(draw: Callable[[range], np.ndarray], total: int) -> np.ndarray:
         return np.vstack(map_batches(draw, total, columns.batch_size, "draws"))
