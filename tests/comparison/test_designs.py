@@ -121,9 +121,10 @@ def test_blocks(first, second, code):
     assert test.pvalue < 0.05
 
 
-def test_pairs_with_strays():
-    own = np.random.default_rng(0).normal(0, 5, 10)
-    before, after = means(own), means(own[2:] + 1, 2)
+@pytest.mark.parametrize("last", [11, 10])
+def test_pairs_with_strays_on_one_side_or_both(last):
+    own = np.random.default_rng(0).normal(0, 5, 11)
+    before, after = means(own[:last]), means(own[2:] + 1, 2)
     test = checked(MEAN, before, after, equal="mean")
     assert {"paired", "unmatched"} <= set(codes(test)) and test.pvalue < 0.02
     assert test.differences()["difference"]["mean[1]"] == pytest.approx(1, abs=0.25)

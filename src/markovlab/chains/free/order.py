@@ -15,7 +15,7 @@ from markovlab.core.errors import require_count, unknown
 from markovlab.core.inputs import DataLike
 from markovlab.core.random import Seed, draw_seed, stream
 from markovlab.core.thresholds import POPULATION
-from markovlab.inference.influence import replicates
+from markovlab.inference.replicates import Replicates
 from markovlab.inference.selection import aic, bic
 
 
@@ -71,8 +71,8 @@ def select_order(
     individuals = np.flatnonzero(longest.observed)
     population = random is not None and len(individuals) >= (POPULATION if random == "auto" else 2)
     by_unit = {"individuals": longest.counts} if population else {}
-    if population and (blocks := replicates(longest, individuals)).shape[1] > 1:
-        by_unit["blocks"] = longest.sparse_totals(blocks)
+    if population and (units := Replicates.of(longest, individuals)).kind == "blocks":
+        by_unit["blocks"] = longest.sparse_totals(units.indices)
     totals, size = longest.counts.sum(axis=0), longest.support.size
     observations, seed, rows = int(totals.sum()), draw_seed(rng), []
     for order in range(max_order + 1):
