@@ -35,7 +35,8 @@ def assert_recovered(fit, name, own, link):
     assert fit.mixed and fit.converged
     assert abs(wrap(forward(fit.estimates()[name]) - np.mean(own))) < 0.5 * sd, name
     assert fit.spread[name] == pytest.approx(sd, rel=0.4), name
-    assert np.corrcoef(forward(fit.by_individual[name]), own)[0, 1] > 0.6, name
+    errors = wrap(forward(fit.by_individual[name]) - own)
+    assert np.corrcoef(own + errors, own)[0, 1] > 0.6, name
 
 
 @pytest.mark.parametrize(
