@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from markovlab.comparison.samples import Samples
 from markovlab.core.errors import InputError
@@ -44,17 +43,13 @@ def on_unlike_states(
         )
 
 
-def common_budgets(
-    samples: Samples, fits: Sequence[FitResult], names: Sequence[str]
-) -> pd.DataFrame:
-    """The time budgets of all the samples under one pooled fit to them all."""
+def on_common_states(samples: Samples, fits: Sequence[FitResult]) -> Sequence[FitResult]:
+    """Each sample's data at the estimates of one pooled fit to them all."""
     if not samples.shared:
         raise InputError("Samples with different models have no common set of states.")
     likelihood = samples.likelihoods[0].conditional
-    if likelihood.layout.states and len(fits) > 1:
-        search = likelihood.fitter.search(np.sort(samples.pooled()[0]), generator(0))
-        theta = likelihood.layout.align(search.theta[None])[0]
-        common = replace(search, theta=theta)
-        fits = [replace(fit, likelihood=likelihood, search=common) for fit in fits]
-    tables = {name: fit.time_budget() for name, fit in zip(names, fits, strict=True)}
-    return pd.concat(tables, names=["sample"]).reset_index("sample").reset_index(drop=True)
+    if not likelihood.layout.states or len(fits) == 1:
+        return fits
+    search = likelihood.fitter.search(np.sort(samples.pooled()[0]), generator(0))
+    common = replace(search, theta=likelihood.layout.align(search.theta[None])[0])
+    return [replace(fit, likelihood=likelihood, search=common) for fit in fits]

@@ -1,20 +1,23 @@
 """The result of a comparison."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
 from markovlab.comparison.calibration.base import Calibrated, Case
 from markovlab.comparison.calibration.max_t import adjusted_pvalues
-from markovlab.comparison.correspondence import UNLIKE, common_budgets
+from markovlab.comparison.correspondence import UNLIKE, on_common_states
 from markovlab.comparison.differences import from_summaries, from_units
 from markovlab.core.display import Result
-from markovlab.core.errors import FitError
+from markovlab.core.errors import FitError, InputError
 from markovlab.core.interfaces import Law
 from markovlab.core.notes import Note
+from markovlab.hmm.law import HMMLaw
 from markovlab.inference.intervals import require_level
 from markovlab.inference.result import FitResult
 
@@ -167,11 +170,20 @@ class Comparison(Calibrated, Result):
         >>> test.time_budget().query("state == 2")["share"].round(2).tolist()
         [0.25, 0.75]
         """
-        return self._budgets.copy()
+        pairs = zip(self.names, self._on_common_states, strict=True)
+        table = pd.concat({name: fit.time_budget() for name, fit in pairs}, names=["sample"])
+        return table.reset_index("sample").reset_index(drop=True)
+
+    @property
+    def common(self) -> Law:
+        """The HMM whose states `time_budget` uses: one pooled fit to all the samples."""
+        if not self.fits[0].likelihood.layout.states:
+            raise InputError("A chain's states are its symbols, which are common to all samples.")
+        return self._on_common_states[0].estimate
 
     @cached_property
-    def _budgets(self) -> pd.DataFrame:
-        return common_budgets(self.case.samples, self.fits, self.names)
+    def _on_common_states(self) -> Sequence[FitResult]:
+        return on_common_states(self.case.samples, self.fits)
 
     def _affordable(self, name: str) -> bool:
         if name != "time_budget":
@@ -217,7 +229,10 @@ class Comparison(Calibrated, Result):
                 parts.append(f"Against sample {self.names[0]}, with adjusted p: {'; '.join(said)}.")
         if self.case.samples.shared and self.fits[0].likelihood.layout.states > 1:
             with suppress(FitError):
-                shares = self._budgets.pivot_table("share", "sample", "state", sort=False)
+                shares = self.time_budget().pivot_table("share", "state", "sample", sort=False)
+                shares = shares.add_prefix("share in ").join(
+                    cast(HMMLaw, self.common).emissions.round(4)
+                )
                 parts += ["Mean shares of time, on one common set of states:", shares]
         return parts
 
