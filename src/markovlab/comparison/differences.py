@@ -24,7 +24,7 @@ def from_units(pseudo: PseudoValues, level: float) -> list[pd.DataFrame]:
     tables = []
     for j in range(count - 1):
         variances, rows = pseudo.variances[[0, j + 1]], {}
-        for q in np.flatnonzero(found.se[j] > 1e-7 * (variances.sum(axis=0) < 1e-14)):
+        for q in np.flatnonzero(found.se[j] > 1e-7 * (variances.sum(axis=0) < 1e-14)).tolist():
             (a, b), scale, se = means[[0, j + 1], q], pseudo.scales[q], found.se[j, q]
             # The two estimates give way to a contrast in proportion to their variances. So a
             # limit is zero on the natural scale just where it is on this one.

@@ -104,12 +104,9 @@ def hypothesis_for(samples: Samples, equal: Equal) -> Hypothesis:
     if derived := [name for name in names if name in DERIVED]:
         others = [name for name in names if name not in DERIVED]
         return Restriction.of_quantities(samples, _quantities(layouts, derived, others), text)
-    if samples.shared:
-        masks = {id(layout): layout for layout in layouts}
-        masks = {key: _select(layout, names) for key, layout in masks.items()}
-        return Equality(samples, [masks[id(layout)] for layout in layouts], text)
-
     masks = [_select(layout, names) for layout in layouts]
+    if samples.shared:
+        return Equality(samples, masks, text)
     chosen = [layout.table[mask] for layout, mask in zip(layouts, masks, strict=True)]
     if len({tuple(table.index) for table in chosen}) > 1 or whole - {"transitions"}:
         raise InputError(

@@ -71,7 +71,7 @@ class Restriction:
     def of_spreads(cls, samples: Samples) -> Restriction:
         """That each coefficient that is random in all the samples has one variance in them."""
         layouts = [lik.layout for lik in samples.likelihoods if isinstance(lik, MixedLikelihood)]
-        places = reduce(np.intersect1d, [layout.random for layout in layouts] or [[]])
+        places = reduce(np.intersect1d, [layout.random for layout in layouts] or [np.empty(0)])
         if len(layouts) < len(samples) or len(places) == 0:
             raise FitError("On these data, no parameter can vary within every sample.")
 

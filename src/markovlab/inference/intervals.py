@@ -44,7 +44,7 @@ class Uncertainty:
 
     @cached_property
     def fixed(self) -> np.ndarray:
-        return ~self.depends.any(axis=1)
+        return self.depends.sum(axis=1) == 0
 
     @property
     def imprecise(self) -> np.ndarray:
