@@ -16,6 +16,7 @@ import pandas as pd
 from markovlab.comparison.allocation import Allocation
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.samples import Samples
+from markovlab.core.derivatives import positive_definite
 from markovlab.core.layout import DERIVED, Quantity
 from markovlab.core.links import ANGLE, REAL, Link
 from markovlab.core.thresholds import FLAT_INFORMATION, MOST_COLUMNS
@@ -50,8 +51,10 @@ class PseudoValues:
 
     @property
     def floor(self) -> np.ndarray:
-        """(q,): their mean. As a least variance, it steadies those of a few units."""
-        return self.unit_variances[self.allocation.sample].mean(axis=0)
+        """(samples, q): the same, pooled by observation. As a least variance it steadies those of
+        a few units, and gives one to a sample in which an event never happened."""
+        lengths = np.broadcast_to(self.lengths, len(self.variances))[:, None]
+        return (self.unit_variances * lengths)[self.allocation.sample].mean(axis=0) / lengths
 
 
 class Jackknife:
@@ -81,6 +84,10 @@ class Jackknife:
     @cached_property
     def allocation(self) -> Allocation:
         return self.given if self.given.several else Allocation.plain(list(map(len, self.units)))
+
+    @cached_property
+    def lengths(self) -> list[float]:
+        return [float(units.each(units.likelihood.count).mean()) for units in self.units]
 
     @cached_property
     def theories(self) -> list[Uncertainty]:
@@ -115,8 +122,9 @@ class Jackknife:
             found = self.of_quantities(names)
         else:
             found = self._of_restriction(hypothesis)
-        lengths = [float(units.each(units.likelihood.count).mean()) for units in self.units]
-        return replace(found, lengths=lengths)
+        return (
+            found if len(found.variances) < len(self.fits) else replace(found, lengths=self.lengths)
+        )
 
     def common_quantities(self) -> list[str]:
         """Those that every sample reports, and that some estimates."""
@@ -163,7 +171,7 @@ class Jackknife:
         ]
         return PseudoValues(
             names, np.vstack(values), np.array(variances), self.allocation, scales, derived,
-            self._families(names),
+            self._families(names), self.lengths,
         )  # fmt: skip
 
     def _one_end(self, name: str) -> bool:
@@ -220,6 +228,35 @@ class Jackknife:
             list(labels.values()), np.vstack(values), np.array(variances), self.allocation,
             [_log_variance(least) for least in noise], families=families,
         )  # fmt: skip
+
+
+class Scores(Jackknife):
+    """The same for stretches, but each is one step of scoring from the restricted fit.
+
+    A short series' free fit adapts to whatever the model misses, by more than its stretches show.
+    That matters far out in the tail, where a test of several quantities looks.
+    """
+
+    def __init__(self, free: Jackknife, restricted: np.ndarray, total: bool) -> None:
+        super().__init__(free.samples, restricted, free.given)
+        self.free, self.total, self.units = free, total, free.units
+
+    @cached_property
+    def theories(self) -> list[Uncertainty]:
+        found = []
+        for (likelihood, theta, one), (_, own, _) in zip(self.fits, self.free.fits, strict=True):
+            # Both estimate the information under the hypothesis; their mean is safe if it is false.
+            both = likelihood.information(np.array([theta, own]), np.array([one, one]))
+            found.append(positive_definite(np.nan_to_num(both), 0.0).mean(axis=0))
+        if self.total:  # one matrix for all, so that the stretches are exchangeable
+            found = [np.sum(found, axis=0) * n / sum(self.lengths) for n in self.lengths]
+        each = zip(self.fits, found, strict=True)
+        return [uncertainty(*fit, averages=True, information=matrix) for fit, matrix in each]
+
+    @cached_property
+    def shifts(self) -> list[np.ndarray]:
+        each = zip(self.units, self.fits, self.roots, strict=True)
+        return [len(units) * units.scores(fit[1]) @ root @ root.T for units, fit, root in each]
 
 
 def _log_variance(noise: float) -> Link:

@@ -78,10 +78,10 @@ class Welch:
         return values - self.design @ (self.solver @ values)
 
     def __call__(self, values: np.ndarray, floor: np.ndarray) -> Contrasts:
-        """For `centred` values (units, ..., q). No sample's variance is taken as below `floor`."""
+        """For `centred` values (units, ..., q). No variance is below `floor` (samples or 1, q)."""
         shape, flat, df = values.shape[1:], values.reshape(len(values), -1), self.df
         variances = self.informing.T @ self.residuals(flat) ** 2 / df[:, None]
-        variances = np.maximum(variances, np.broadcast_to(floor, shape).ravel())
+        variances = np.maximum(variances, np.tile(np.atleast_2d(floor), flat.shape[1] // shape[-1]))
         total = self.loads @ variances
         freedom = (total**2 + 1e-300) / ((self.loads**2 / df) @ variances**2 + 1e-300)
         parts = self.weights @ flat, np.sqrt(total), freedom.clip(1, self.most_df)

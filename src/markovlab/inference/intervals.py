@@ -54,9 +54,13 @@ class Uncertainty:
 
 
 def uncertainty(
-    likelihood: Likelihood, theta: np.ndarray, individuals: np.ndarray, averages: bool = False
+    likelihood: Likelihood,
+    theta: np.ndarray,
+    individuals: np.ndarray,
+    averages: bool = False,
+    information: np.ndarray | None = None,
 ) -> Uncertainty:
-    """Of the layout's quantities, and if asked of its `averages` too."""
+    """Of the layout's quantities, and if asked its `averages`; by default, as observed at theta."""
     layout, point, indices = likelihood.layout, theta[None], individuals[None]
 
     def reported(points: np.ndarray) -> dict[str, Quantity]:
@@ -65,11 +69,11 @@ def uncertainty(
     both = np.vstack([point, layout.interior(point)])
     slopes, inner = jacobian(lambda points: on_links(reported(points)), both)
     edge = likelihood.fitter.on_boundary(point, indices)[0]
-    root, unidentified = inverse_root(likelihood.information(point, indices)[0], FLAT_INFORMATION)
-    size, depends = (
-        np.abs(slopes).max(axis=1, initial=0.0),
-        np.abs(inner) > 1e-9 * np.abs(inner).max(axis=1, keepdims=True, initial=0.0),
-    )
+    if information is None:
+        information = likelihood.information(point, indices)[0]
+    root, unidentified = inverse_root(information, FLAT_INFORMATION)
+    size = np.abs(slopes).max(axis=1, initial=0.0)
+    depends = np.abs(inner) > 1e-9 * np.abs(inner).max(axis=1, keepdims=True, initial=0.0)
     quantities, linked = reported(point), on_links(reported(point))[0]
     flat = np.linalg.norm(slopes @ unidentified, axis=1) > FLAT_SHARE * size
     boundary = flat & (np.abs(slopes[:, edge]).max(axis=1, initial=0.0) > FLAT_SHARE * size)

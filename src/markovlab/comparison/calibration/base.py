@@ -9,7 +9,7 @@ import numpy as np
 from markovlab.comparison.allocation import Allocation
 from markovlab.comparison.correspondence import unpaired_states
 from markovlab.comparison.hypotheses import Hypothesis
-from markovlab.comparison.pseudovalues import Jackknife, PseudoValues
+from markovlab.comparison.pseudovalues import Jackknife, PseudoValues, Scores
 from markovlab.comparison.samples import Samples
 from markovlab.comparison.statistic import Ratio
 from markovlab.core.errors import FitError
@@ -34,7 +34,11 @@ class Case:
 
     @cached_property
     def tested(self) -> PseudoValues:
-        return self.jackknife.tested(self.hypothesis)
+        """A test of one number uses the pseudo-values of its interval, so that the two agree."""
+        source, restricted = self.jackknife, self.ratio.restricted.theta
+        if not self.allocation.several and self.hypothesis.df(self.samples, restricted)[0] > 1:
+            source = Scores(source, restricted, self.hypothesis.total)
+        return source.tested(self.hypothesis)
 
     @cached_property
     def unlike(self) -> dict[int, list[tuple[int, int]]]:

@@ -24,12 +24,12 @@ class Columns:
         self.welch = welch = Welch(tested.allocation, _contrasts(len(tested.variances)))
         centred, self.sample = welch.centred(tested.values), tested.allocation.sample
         kept = _distinct(centred)
-        names, values, floor = pd.Index(tested.names)[kept], centred[:, kept], tested.floor[kept]
+        names, values, floor = pd.Index(tested.names)[kept], centred[:, kept], tested.floor[:, kept]
         # These scales are blind to the samples, so no permutation changes them.
-        sd = np.sqrt((values**2).mean(axis=0) + floor)
+        sd = np.sqrt((values**2).mean(axis=0) + floor.mean(axis=0))
         sums = [names.isin(family) / np.where(sd > 0, sd, np.inf) for family in tested.families]
         self.sums = np.reshape(sums, (-1, len(names))).T
-        self.values, self.floor = self._widened(values), np.append(floor, floor @ self.sums**2)
+        self.values, self.floor = self._widened(values), np.hstack([floor, floor @ self.sums**2])
         # Of many samples, one that is far off would scatter outliers over all the others.
         many = len(tested.variances) > MOST_PERMUTED_WHOLE
         self.exchanged = welch.residuals(self.values) if many else self.values
@@ -37,8 +37,10 @@ class Columns:
         self.diffuse = count > DIFFUSE_COLUMNS and self.sample.any()
         self.ranks = welch.centred(pd.DataFrame(self.values).rank().to_numpy())
         self.rank_floor = tested.balance * (self.ranks**2).sum(axis=0) / max(len(values) - 1, 1)
-        self.batch_size = AT_ONCE // (len(self.floor) * max(len(values), len(welch.weights))) + 1
-        self.roots = self._roots(values, tested.unit_variances[:, kept])
+        self.batch_size = (
+            AT_ONCE // (self.values.shape[1] * max(len(values), len(welch.weights))) + 1
+        )
+        self.roots = self._roots(values, floor)
 
     def observed(self) -> np.ndarray:
         return self._statistics(self.values[:, None], self.ranks[:, None])[0]
