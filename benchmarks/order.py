@@ -33,6 +33,7 @@ CASES = {
     "20 of 1,000, sd 0.25": Case([1000] * 20, sd=0.25),
     "20 of 1,000, less persistent": Case([1000] * 20, stay=1),
     "60 of 600, identical, little persistence": Case([600] * 60, sd=0, stay=0.1),
+    "10 of 2,400, identical, little persistence": Case([2400] * 10, sd=0, stay=0.1),
     "3 of 1,000, sd 1": Case([1000] * 3, sd=1),
     "3 symbols, 12 of 30 to 2,000": Case(np.geomspace(30, 2000, 12).astype(int).tolist(), 3),
     "4 symbols, 20 of 300, 5% missing": Case([300] * 20, 4, gaps=0.05),

@@ -120,6 +120,10 @@ POPULATION = 3
 # The range of the Dirichlet concentration: from units that each make one move only, to units so
 # alike that no sequence in memory tells them apart.
 CONCENTRATIONS = (1e-3, 1e9)
+# The normal limit of one individual's table is off by about 1 / sqrt(visits) standard deviations,
+# and that adds up over individuals. With this many visits to a context for each individual in the
+# sample, the pooled table is off by a tenth of a standard deviation.
+VISITS_PER_INDIVIDUAL = 100
 # Shuffles for the mean and variance of the pooled counts. Their error adds 0.5% to that variance.
 PILOT_SHUFFLES = 200
 # Windows are pooled by their key modulo this prime, which bounds the memory. Windows that share a

@@ -16,7 +16,12 @@ from markovlab.chains.free.shuffle import DEALT_AT_ONCE, Strata
 from markovlab.chains.support import Support, adder
 from markovlab.core.progress import map_batches
 from markovlab.core.random import draw_seed, stream
-from markovlab.core.thresholds import AMPLE_COUNT, PILOT_SHUFFLES, POOLED_CELLS
+from markovlab.core.thresholds import (
+    AMPLE_COUNT,
+    PILOT_SHUFFLES,
+    POOLED_CELLS,
+    VISITS_PER_INDIVIDUAL,
+)
 from markovlab.inference.resampling import resampled_pvalue
 
 
@@ -62,9 +67,9 @@ def population_test(
     if not strata.df:
         return _chi_square(strata), 0.0
 
-    # Long sequences are not shuffled, for speed. The normal limit errs by a fraction of a count in
-    # each cell, and that adds up over individuals: the more there are, the more counts it needs.
-    sparse = _sparse(strata, least=len(np.unique(owner)))
+    # For speed, an individual with ample counts is not shuffled: it is drawn from the normal limit.
+    few = strata.totals < VISITS_PER_INDIVIDUAL * len(np.unique(owner))
+    sparse = _sparse(strata) | (few & (strata.degrees > 0))
     short = np.isin(owner, owner[sparse[stratum]])
     margins = np.stack([number_pairs(stratum, oldest), number_pairs(stratum, symbol), stratum])
     cells = min(support.size ** (support.order + 1), POOLED_CELLS)
@@ -138,9 +143,9 @@ def _split(support: Support) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return recent, oldest, symbol
 
 
-def _sparse(strata: Strata, least: float = 0) -> np.ndarray:
+def _sparse(strata: Strata) -> np.ndarray:
     """Which strata have an expected count too small for the large-sample limit."""
-    return (strata.degrees > 0) & (strata.least_expected < max(AMPLE_COUNT, strata.df**0.5, least))
+    return (strata.degrees > 0) & (strata.least_expected < max(AMPLE_COUNT, strata.df**0.5))
 
 
 def _chi_square(strata: Strata) -> OrderTest:
