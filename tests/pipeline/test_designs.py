@@ -60,6 +60,14 @@ DESIGNS = {
         "that after and before differ overall",
     ),
     "More than two groups": ({"groups": {"by": "day"}}, "adjusted by Holm"),
+    "A question about variability": (
+        {"hypotheses": ["spread"]},
+        "that control and mutant differ in",
+    ),
+    "A reason to give all the animals of a group the same parameters": (
+        {"models": {"m": COUNTS | {"random": "none"}}},
+        TWO,
+    ),
     "No groups": ({"groups": None}, "that the animals differ overall"),
     "No groups, and one animal": (
         {"data": {"files": ["data/control/control0.csv"], "values": ["count"]}, "groups": None},
@@ -103,12 +111,15 @@ def run_study():
     """As workflow/rules/study.smk does."""
     study, steps = load(Path("config.yaml"))["study"], Path("steps.parquet")
     prepare.run(steps, Path("checks.csv"), Path("notes.json"), **reading(study))
-    fitted, tested = ["animals", "groups", "estimates", "budgets"], ["tests", "differences"]
+    fitted, tested = (
+        ["animals", "groups", "estimates", "budgets"],
+        ["tests", "differences", "tested", "shares"],
+    )
     for name, spec in study["models"].items():
         fits = {kind: Path(f"{name}_{kind}.csv") for kind in [*fitted, "states"]}
         tests = {kind: Path(f"{name}_{kind}.csv") for kind in tested}
         fits["fits"], tests["details"] = Path(f"{name}_fits"), Path(f"{name}.json")
-        fits["meanings"] = Path(f"{name}.parquet")
+        fits["meanings"], fits["fit_details"] = Path(f"{name}.parquet"), Path(f"{name}.fit.json")
         common = {"steps": steps, "spec": model_only(spec)}
         fit.run(name=name, seed=0, **common, **fits)
         test.run(
@@ -119,6 +130,7 @@ def run_study():
     given = {"data_checks": "checks.csv", "data_notes": "notes.json", "study": study, "seed": 0}
     given["figure_folders"] = list(study["models"])
     given["meanings_tables"] = [f"{name}.parquet" for name in study["models"]]
+    given["fit_details"] = [f"{name}.fit.json" for name in study["models"]]
     given["test_details"] = [f"{name}.json" for name in study["models"]]
     for kind in fitted + tested:
         given[f"{kind}_tables"] = [f"{name}_{kind}.csv" for name in study["models"]]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -96,6 +97,10 @@ def _near_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray)
 
     Each individual can then keep its mode, and no spread is stuck at zero.
     """
+    if hypothesis.spreads:  # a variance has no slope at zero
+        each = [(cast(MixedLayout, lik.layout), own[0]) for lik, own, _ in samples.each(theta)]
+        wider = [x.covering(own, 0.2 * x.inner.scale(own[x.typical])) for x, own in each]
+        theta = np.hstack(wider)[None]
     information = typical_information(samples, theta)
     slope = hypothesis.jacobian(samples, theta)[0]
     gain = np.linalg.solve(information, slope.T)

@@ -22,6 +22,7 @@ Residual = Callable[[np.ndarray], np.ndarray]  # joint theta (batch, total d) to
 # Settings of the solver. R is measured in rough standard errors, so these hold in any units.
 PENALTY = 20.0
 NEAR = 1e-3  # close enough for Newton steps onto R = 0 to cost nothing in likelihood
+ROUGHLY_NEAR = 0.03  # the same for a marginal likelihood, whose maxima are less exact
 
 
 class Parameters:
@@ -140,7 +141,8 @@ class Restriction:
         self, samples: Samples, theta: np.ndarray, information: np.ndarray | None, tolerance: float
     ) -> Optimum:
         tolerance = min(tolerance, 1e-6)  # a rougher maximum could not tell that R is NEAR zero
-        diagonal, near = samples.curvature(theta), NEAR * (30 if samples.mixed else 1)
+        diagonal = samples.curvature(theta)
+        near, exact = (ROUGHLY_NEAR, NEAR) if samples.mixed else (NEAR, RESTRICTION_MET)
         with np.errstate(all="ignore"):
             error = np.linalg.norm(self.jacobian(samples, theta) / diagonal[:, None] ** 0.5, axis=2)
         error = np.where(error > 0, error, 1.0)
@@ -191,7 +193,7 @@ class Restriction:
             step = np.linalg.pinv(slope * reach[:, None], rcond=RANK) @ miss[..., None]
             found.theta -= np.clip(reach * step[..., 0], -1.0, 1.0)
         miss = scaled(found.theta, everyone)[0]
-        met = (np.abs(miss).max(axis=1) < RESTRICTION_MET) & np.isfinite(found.value)
+        met = (np.abs(miss).max(axis=1) < exact) & np.isfinite(found.value)
         found.value = np.where(met, samples.evaluate(found.theta, everyone)[0], -np.inf)
         found.converged &= met & (before <= near)
         return found
