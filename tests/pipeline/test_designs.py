@@ -53,7 +53,7 @@ DESIGNS = {
     ),
     "Animals tested in dishes, or on several days": (
         {"groups": {"by": "line", "block": "day"}},
-        "with day as the blocking factor",
+        "The blocking factor was day",
     ),
     "The same animals before and after": (
         {"data": SHEET | {"sheet": "phases.csv"}, "groups": {"by": "phase", "paired": True}},

@@ -81,7 +81,8 @@ def _tests(study: dict[str, Any], tests: pd.DataFrame) -> Iterator[str]:
         yield (
             "Hypotheses were tested by Welch's statistic on the jackknife pseudo-values of each "
             "quantity, combined by taking the largest (Westfall and Young's max-T), which also "
-            "gives each quantity an adjusted p-value. Its null distribution came from "
+            "gives each quantity an adjusted p-value; more than six quantities were also tested "
+            "together by their ranks. The null distribution came from "
             f"{', or from '.join(by_z)}; without pairing, also from normal draws with each "
             "sample's own variances, wherever those gave the larger p-value."
         )
