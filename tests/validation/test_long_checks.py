@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from inference.populations import larvae
+from inference.populations import STREAMS, larvae
 from laws import GAUSSIAN, LARVA, assert_rate, gaussian, group, larva
 from scipy import stats
 
@@ -13,6 +13,7 @@ import markovlab as ml
 
 pytestmark = pytest.mark.long
 
+BOTH = ml.HMM(2, STREAMS)
 DOWNLOADED = Path(__file__).parents[2] / "data" / "downloads" / "larvae"
 
 
@@ -20,18 +21,37 @@ def line(shared, name):
     return [track["angle"].to_numpy() for track in larvae(shared, name)]
 
 
-@pytest.mark.parametrize("equal", ["all", "transitions"])
-@pytest.mark.parametrize("name", ["BL_22_control", "BL_rprhid_control"])
-def test_random_splits_of_one_line(shared, name, equal):
-    tracks, rng, tests = line(shared, name), np.random.default_rng(0), []
-    for _ in range(300):
-        chosen = [tracks[k] for k in rng.permutation(len(tracks))[:20]]
-        tests.append(ml.compare(LARVA, chosen[:10], chosen[10:], equal=equal, draws=99, rng=rng))
+def some(tracks, count, rng):
+    return [tracks[k] for k in rng.permutation(len(tracks))[:count]]
+
+
+def rejected(tests, what):
     default, chi2 = (
         np.array([getattr(t, p) for t in tests]) <= 0.05 for p in ("pvalue", "chi2_pvalue")
     )
-    print(f"\n{name}, equal={equal}: default {default.mean():.1%}, chi-square {chi2.mean():.1%}")
-    assert_rate(default)
+    missing = np.isnan([test.statistic for test in tests]).sum()
+    print(f"\n{what}: default {default.mean():.1%}, χ² {chi2.mean():.1%}, no ratio in {missing}")
+    return default
+
+
+@pytest.mark.parametrize("equal", ["all", "transitions"])
+def test_random_splits_of_one_line(shared, equal):
+    rng, tests = np.random.default_rng(0), []
+    for tracks in [larvae(shared, name) for name in ("BL_22_control", "BL_rprhid_control")] * 60:
+        chosen = some(tracks, 20, rng)
+        tests.append(ml.compare(BOTH, chosen[:10], chosen[10:], equal=equal, draws=199, rng=rng))
+    assert_rate(rejected(tests, f"equal={equal}"))
+
+
+@pytest.mark.parametrize("streams", [["step", "angle"], ["angle"]])
+def test_six_mutants_are_mostly_told_from_six_controls(shared, streams):
+    model, rng = ml.HMM(2, {name: STREAMS[name] for name in streams}), np.random.default_rng(0)
+    lines = [larvae(shared, name) for name in ("BL_rprhid_control", "BL_rprhid")]
+    tests = [
+        ml.compare(model, *(some(tracks, 6, rng) for tracks in lines), draws=199, rng=rng)
+        for _ in range(80)
+    ]
+    assert rejected(tests, " and ".join(streams)).mean() > 0.4
 
 
 def test_bootstrap_draws_are_searched_as_well_as_the_data():
@@ -41,11 +61,9 @@ def test_bootstrap_draws_are_searched_as_well_as_the_data():
         ml.compare(LARVA, *draws[k : k + 2], calibration="chi2").statistic
         for k in range(0, 2000, 2)
     ]
-    rejected = np.array(full) > np.nanquantile(test.null, 0.95)
-    print(
-        f"\nfully searched statistics past the bootstrap's 95th percentile: {rejected.mean():.1%}"
-    )
-    assert_rate(rejected, 0.05, 4999)
+    past = np.array(full) > np.nanquantile(test.null, 0.95)
+    print(f"\nfully searched statistics past the bootstrap's 95th percentile: {past.mean():.1%}")
+    assert_rate(past, 0.05, 4999)
     assert stats.ks_2samp(test.null, full, nan_policy="omit").pvalue > 0.001
 
 
@@ -65,7 +83,7 @@ def test_coverage_of_the_larva_model():
     }  # fmt: skip
     truth, hits = pd.Series(truth), []
     for y in group(larva(), 2000, 1000, 0):
-        summary = LARVA.fit(y).summary().loc[truth.index]
+        summary = LARVA.fit(y).summary(method="wald").loc[truth.index]
         hits.append((summary["lower"] <= truth) & (truth <= summary["upper"]))
     coverage = pd.DataFrame(hits).mean()
     print(f"\ncoverage: {coverage.min():.1%} to {coverage.max():.1%}")
