@@ -34,9 +34,9 @@ page.say(
 # ## The order
 #
 # All orders are fitted to the same turns. Each row tests the order below against its own. Where
-# counts are sparse, the p-value comes from shuffling. Pooling larvae that differ can itself raise
-# the order, since a longer past tells more about which larva it is, so single larvae are shown as
-# well.
+# counts are sparse, the p-value comes from shuffling. Pooling larvae that differ would itself raise
+# the order, since a longer past tells more about which larva it is. So in the rows for all larvae,
+# each may have its own chain. Single larvae are shown as well.
 
 # %%
 best = choices.groupby("sample").bic.transform("min") == choices.bic
@@ -49,12 +49,11 @@ names = {
 }
 formats = dict.fromkeys(["loglik", "AIC", "BIC", "statistic"], ".1f") | {"df": ".0f"}
 formats |= {"χ² p": page.pvalue, "p": page.pvalue, "its Monte Carlo se": ".3f"}
-shown = choices.drop(columns=["mc_error", "note", "observations", "calibration"]).rename(
-    columns=names
-)
+hidden = ["mc_error", "note", "observations", "calibration", "fit", "shared_statistic"]
+shown = choices.drop(columns=hidden, errors="ignore").rename(columns=names)
 page.show(
     shown.assign(chosen=best.map({True: "✓", False: ""})),
-    "Order selection; the least BIC is ticked. The pooled sample has "
+    "Order selection; the least BIC is ticked. All the larvae together have "
     f"{pooled.observations.iloc[0]:,} turns.",
     formats,
 )

@@ -231,6 +231,8 @@ def test_chains_from_tables_and_fasta(run, data):
 
 def test_choosing_the_order_and_the_number_of_states(run):
     assert "BIC prefers order = 1" in run("order d.csv --value call --max-order 2 --plot o.png")
+    line = "order d.csv --value call --id animal --max-order 1 --draws 19 --json"
+    assert "fit" in run(line) and "fit" not in run(f"{line} --pooled")
     found = run("states d.csv --value size --max-states 2 --draws 19 --json")
     assert found["pvalue"] == [None, 0.05]
 

@@ -261,3 +261,28 @@ def test_results_do_not_depend_on_the_threads(monkeypatch):
 def test_unusable_settings_get_their_cause(settings, message, animals):
     with pytest.raises(ml.InputError, match=message):
         ml.HMM(2, ml.Gamma(), **settings).fit(animals)
+
+
+def test_transitions_with_covariates_stay_off_the_common_factor():
+    """A dose that slows the animals moves that factor, which could then mimic its slopes."""
+    rng, model = np.random.default_rng(0), ml.HMM(2, ml.Gamma())
+    tracks = []
+    for dose in np.repeat(range(4), 5):
+        speed = 0.85**dose * rng.lognormal(0, 0.25) * np.array([1, 4])
+        law = model.at(two_states(0.15, 0.1), mean=speed, sd=speed * [0.7, 0.4])
+        tracks.append(pd.DataFrame({"value": law.simulate(200, rng), "dose": dose}))
+    names = ml.HMM(2, ml.Gamma(), "~ dose").fit(tracks).information.index
+    loaded = [name for name in names if name.startswith("loading")]
+    assert loaded == [f"loading({x}[{k}])" for x in ("mean", "sd") for k in (1, 2)]
+
+
+def test_a_rare_transition_gets_no_spread():
+    """With one, Laplace's approximation can send its typical value to zero."""
+    rng, model = np.random.default_rng(0), ml.HMM(2, ml.Gamma())
+    for _ in range(8):
+        speeds = rng.lognormal(0, 0.25, (20, 1)) * [1, 4]
+        laws = [
+            model.at(two_states(0.1, 0.02), mean=x, sd=x * [0.7, 0.4], initial=[1, 0])
+            for x in speeds
+        ]
+        assert model.fit([law.simulate(30, rng) for law in laws]).spread["a[2,1]"] == 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -139,7 +139,7 @@ def effects(request: Request) -> object:
 def states(request: Request) -> object:
     """Choose the number of hidden states.
 
-    Gives AIC and BIC, and a bootstrap test of each number against one fewer.
+    Gives AIC and BIC, and a test of each number against one fewer.
 
     \b
       markovlab states quakes.csv --value count --family poisson --max-states 4
@@ -152,6 +152,7 @@ def states(request: Request) -> object:
     o.section(
         "Model",
         o.option("--max-order", "K", "The highest to try.", type=click.IntRange(min=0), default=3),
+        o.flag("--pooled", "Take all the individuals to follow one chain."),
     ),
     o.MISSING,
     o.resampling(999),
@@ -167,7 +168,8 @@ def order(request: Request) -> object:
       markovlab order song.csv --value phrase --max-order 4
     """
     settings = request.settings("max_order", "draws")
-    return ml.select_order(request.table, missing=request.missing(), **settings)
+    random: Literal["auto"] | None = None if request.options["pooled"] else "auto"
+    return ml.select_order(request.table, missing=request.missing(), random=random, **settings)
 
 
 @analysis(

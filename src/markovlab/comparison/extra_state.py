@@ -135,7 +135,7 @@ def _never_entered(
     own = np.tile(beta, (len(everyone), 1))
     own[:, places] = mixed.own(theta, everyone)
     old = mixed.layout
-    layout = MixedLayout(large.layout, places[old.random], old.unit, old.correlated)
+    layout = MixedLayout(large.layout, places[old.random], old.unit, old.correlated, old.unloaded)
     likelihood = MixedLikelihood(large, layout, everyone, Expansion.at(large, own, everyone))
     note = Note("empty_state", "No fit was better than that in which one state is never entered.")
     theta = np.append(beta, theta[len(places) :])

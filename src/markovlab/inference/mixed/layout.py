@@ -15,7 +15,7 @@ from markovlab.core.links import REAL
 class MixedLayout(Layout):
     """An individual's theta is beta + L z, with z standard normal.
 
-    L has a column for each random coefficient, and if `correlated` one more that they all load
+    L has a column for each random coefficient, and if `correlated` one more that they load
     on. Its entries are free in sign, so that a spread of zero is no boundary for the optimiser.
     """
 
@@ -23,22 +23,24 @@ class MixedLayout(Layout):
     random: np.ndarray  # (r,): the places in beta that vary between individuals
     unit: np.ndarray  # (r,): the sd that a working value of one stands for
     correlated: bool = False
+    unloaded: int = 0  # how many of the first random coefficients stay off the common factor
 
     def __post_init__(self) -> None:
-        count, kinds = len(self.random), 1 + self.correlated
+        count = len(self.random)
         self.states = self.inner.states
         self.typical = slice(0, self.inner.size)
         # Where each parameter after beta stands in L, and its unit.
-        self.rows, self.units = np.tile(self.random, kinds), np.tile(self.unit, kinds)
-        self.columns = np.minimum(np.arange(count * kinds), count)
+        which = np.r_[:count, self.unloaded if self.correlated else count : count]
+        self.rows, self.units = self.random[which], self.unit[which]
+        self.columns = np.minimum(np.arange(len(which)), count)
 
     @cached_property
     def coefficients(self) -> tuple[Coefficient, ...]:
-        varying = [self.inner.coefficients[place] for place in self.random]
+        kinds = np.where(self.columns < len(self.random), "spread", "loading")
+        varying = [self.inner.coefficients[place] for place in self.rows]
         return self.inner.coefficients + tuple(
             one._replace(name=f"{kind}({one.name})", block="spread", link=REAL)
-            for kind in ("spread", "loading")[: 1 + self.correlated]
-            for one in varying
+            for kind, one in zip(kinds, varying, strict=True)
         )
 
     def loadings(self, theta: np.ndarray) -> np.ndarray:

@@ -75,12 +75,10 @@ def fit_population(
         return stays_pooled("No parameter can vary between individuals")
     if auto and point.loglik - pooled.loglik < varying.sum():  # by AIC
         return stays_pooled("The data show no differences between individuals")
-    # With covariates, a common factor could take up their effect on the transitions, or mimic one.
-    plain = not any(one.term for one in likelihood.layout.coefficients)
     many = insist or (auto and len(individuals) >= thresholds.CORRELATED_POPULATION)
-    if many and plain and varying.sum() > 2:
-        wider = ascend(_with_common_factor(point), rng)
-        if wider.loglik - point.loglik > varying.sum() and not len(_collapsing(wider)):
+    if many and (start := _with_common_factor(point)):
+        wider, added = ascend(start, rng), len(start.theta) - len(point.theta)
+        if wider.loglik - point.loglik > added and not len(_collapsing(wider)):
             point = wider if _aligned(wider, reference) else point
     theta, spreads = point.theta.copy(), slice(len(varying), len(varying) + varying.sum())
     theta[spreads] = np.abs(theta[spreads])
@@ -170,12 +168,21 @@ def _collapsing(point: Point) -> np.ndarray:
     return np.unique(layout.random[np.abs(np.nan_to_num(moved)).argmax(axis=1)])
 
 
-def _with_common_factor(point: Point) -> Point:
-    """A start with one factor: the first principal component of the individuals' effects."""
+def _with_common_factor(point: Point) -> Point | None:
+    """A start with one factor: the first principal component of the individuals' effects.
+
+    Transitions that have covariates stay off it. If a covariate also slows the animals, the factor
+    would follow it, and their loadings could then take up its effect on them, or mimic one.
+    """
     old, guide = point.likelihood, point.laplace.expansion
-    layout = replace(old.layout, correlated=True)
-    z, sd = point.laplace.modes.theta, point.theta[len(point.beta) :]
+    table = old.inner.layout.table
+    sloped = table["block"].isin(table["block"][table["term"] != ""]).to_numpy()
+    layout = replace(old.layout, correlated=True, unloaded=int(sloped[old.layout.random].sum()))
+    z, sd = point.laplace.modes.theta[:, layout.unloaded :], point.theta[len(point.beta) :]
+    if z.shape[1] < 3:  # two effects have one correlation, which two loadings do not identify
+        return None
     values, vectors = np.linalg.eigh(z.T @ z / len(z))
     loading = (np.sqrt(values[-1] - values[:-1].mean()) * vectors[:, -1]).clip(-0.95, 0.95)
-    theta = np.concatenate([point.beta, sd * np.sqrt(1 - loading**2), sd * loading])
+    apart, loaded = np.split(sd, [layout.unloaded])
+    theta = np.concatenate([point.beta, apart, loaded * np.sqrt(1 - loading**2), loaded * loading])
     return Point(MixedLikelihood(old.inner, layout, old.individuals, guide), theta)
