@@ -31,7 +31,10 @@ def mixed_fits(shapes: tuple = ((30, 179), (100, 1000))) -> list[dict]:
 def draws(count: int = 15, many: int = 9999) -> list[dict]:
     groups = _walkers(count, 179), _walkers(count, 179, seed=1)
     more, few = (fastest(partial(ml.compare, WALKER, *groups, draws=n), 2) for n in (many, 19))
-    require(len(more.result.null) == many and more.result.z == few.result.z, "the tests differ")
+    require(
+        len(more.result.null) == many and more.result.statistic == few.result.statistic,
+        "the tests differ",
+    )
     name = f"Default test, {count} against {count}, {many:,} draws"
     return [_at_most(2, name, more, "19 draws", few)]
 

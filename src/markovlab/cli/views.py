@@ -7,12 +7,11 @@ from typing import Any
 import pandas as pd
 
 from markovlab.cli.request import GROUP, Request
-from markovlab.comparison.correspondence import UNLIKE
-from markovlab.comparison.result import FEW_SAMPLES
+from markovlab.core.display import FEW_SAMPLES
 from markovlab.core.errors import listing
+from markovlab.core.notes import UNLIKE
 from markovlab.io.write import safe_name
 from markovlab.study.fits import by_individual, meanings, with_states
-from markovlab.study.tests import behind_pvalues
 
 MOST_ROWS = 60  # of a printed table of parameters
 Parts = Iterator[str | pd.DataFrame]
@@ -78,6 +77,8 @@ def table_parts(table: pd.DataFrame) -> Parts:
             f"BIC prefers {table.index.name} = {table['bic'].idxmin()}, and AIC "
             f"{table['aic'].idxmin()}. Each p-value tests the row above against its own."
         )
+    from markovlab.study.tests import behind_pvalues  # a fit need not wait for the tests' import
+
     yield behind_pvalues(rows).drop(columns=["note", "observations", UNLIKE], errors="ignore")
     for note, which in rows.groupby("note", sort=False) if "note" in rows else ():
         names = [" and ".join(i) if pairs else f"{table.index.name} {i}" for i in which.index]

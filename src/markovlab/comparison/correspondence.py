@@ -7,12 +7,10 @@ import numpy as np
 
 from markovlab.comparison.samples import Samples
 from markovlab.core.errors import InputError
-from markovlab.core.notes import Note
+from markovlab.core.notes import UNLIKE, Note
 from markovlab.core.random import generator
 from markovlab.core.thresholds import COINCIDING
 from markovlab.inference.result import FitResult
-
-UNLIKE = "unlike_states"
 
 
 def unpaired_states(samples: Samples, theta: np.ndarray) -> dict[int, list[tuple[int, int]]]:

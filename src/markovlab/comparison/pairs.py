@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from markovlab.comparison.compare import compare
-from markovlab.comparison.correspondence import UNLIKE
 from markovlab.comparison.hypotheses import Equal
 from markovlab.core.errors import FitError, InputError, LimitError, unknown
 from markovlab.core.inputs import DataLike
+from markovlab.core.notes import UNLIKE
 from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
 from markovlab.inference.result import Model

@@ -11,17 +11,16 @@ import pandas as pd
 
 from markovlab.comparison.calibration.base import Calibrated, Case
 from markovlab.comparison.calibration.max_t import adjusted_pvalues
-from markovlab.comparison.correspondence import UNLIKE, on_common_states
+from markovlab.comparison.correspondence import on_common_states
 from markovlab.comparison.differences import from_summaries, from_units
-from markovlab.core.display import Result
+from markovlab.core.display import FEW_SAMPLES, Result
 from markovlab.core.errors import FitError, InputError
 from markovlab.core.interfaces import Law
-from markovlab.core.notes import Note
+from markovlab.core.notes import UNLIKE, Note
 from markovlab.hmm.law import HMMLaw
 from markovlab.inference.intervals import require_level
 from markovlab.inference.result import FitResult
 
-FEW_SAMPLES = 6  # whose fits are described one by one
 MOST_STORED = 200_000  # rows of time budgets in a saved test
 SHOWN = 0.05  # printing lists the differences with an adjusted p-value up to this
 

@@ -10,6 +10,8 @@ import pandas as pd
 
 from markovlab.core.errors import InputError
 
+FEW_SAMPLES = 6  # whose fits are described one by one
+
 
 class Displayed(ABC):
     @abstractmethod

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+UNLIKE = "unlike_states"  # the code of the one note that leads its result
+
 
 class Note(str):
     """A sentence for people, with a `code` for programs, which never match the text.

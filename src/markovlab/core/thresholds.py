@@ -137,6 +137,8 @@ MOST_PAIRWISE = 12
 MOST_PERMUTED_WHOLE = 3
 # The normal draws that guard a permutation test: fewer would add noise to its critical value.
 FEWEST_NORMAL_DRAWS = 499
+# With this many units in every sample, permuting a studentised statistic needs no guard.
+UNGUARDED = 100
 
 # Chi-square or resampling.
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from markovlab.comparison.correspondence import UNLIKE
+from markovlab.core.notes import UNLIKE
 from markovlab.report import wording
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import pandas as pd
 
 from markovlab.comparison.compare import compare, compare_individuals
-from markovlab.comparison.correspondence import UNLIKE
 from markovlab.comparison.pairs import adjusted
 from markovlab.comparison.planning.power import Power, power
 from markovlab.comparison.result import Comparison
 from markovlab.core.layout import DERIVED
+from markovlab.core.notes import UNLIKE
 from markovlab.inference.result import Model
 
 Samples = Mapping[str, pd.DataFrame]

@@ -13,7 +13,7 @@ from markovlab.comparison.calibration.base import Calibrated, Case, against_null
 from markovlab.comparison.calibration.columns import Columns
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
-from markovlab.core.thresholds import FEWEST_NORMAL_DRAWS
+from markovlab.core.thresholds import FEWEST_NORMAL_DRAWS, UNGUARDED
 from markovlab.inference.resampling import resampled_pvalue
 
 
@@ -38,7 +38,7 @@ def max_t(case: Case, draws: int, seed: int) -> Calibrated:
         orders, total, exact = allocation.resamples(draws, seed)
         method = f"{'all ' * exact}{total:,} permutations of {allocation.describe(kind)}"
         null = sample(lambda some: columns.permuted(orders(some)), total)
-        if not allocation.paired:
+        if not allocation.paired and allocation.counts.sum(axis=0).min() < UNGUARDED:
             normal = simulated(columns.normal, max(draws, FEWEST_NORMAL_DRAWS))
             null = _guarded(null, normal, [1.0, min(1.0, 2 * (1 - case.tested.balance))])
     z, null = _combined(observed, null)
