@@ -10,6 +10,7 @@ from inference.populations import STEPS, Sampler, moves, walkers
 from scipy import optimize, special, stats
 
 import markovlab as ml
+from markovlab.inference.mixed.laplace import Expansion, Laplace
 from markovlab.inference.mixed.likelihood import MixedLikelihood
 
 
@@ -108,3 +109,11 @@ def test_no_spread_is_the_pooled_likelihood_and_no_call_changes_the_next():
     np.testing.assert_allclose(gradient, likelihood.layout.widen(score), atol=1e-7)
     parts = likelihood.evaluate(np.tile(fit.theta, (2, 1)), np.array([[3, -1, -1], [2, 0, 1]]))[0]
     assert parts.sum() == pytest.approx(fit.loglik, abs=1e-9)
+
+
+def test_a_vanishing_mode_lends_the_jackknife_its_own_score():
+    """Beside such a mode the log-determinant's slope is huge, and would widen every interval."""
+    own, exact = np.array([[1.0], [2.0]]), np.array([[1.1], [500.0]])
+    expansion = Expansion(0 * own, own, np.ones((2, 1, 1)))
+    found = Laplace(np.zeros(2), exact, None, None, np.array([[3.0], [0.15]]), expansion)
+    assert found.scores.tolist() == [[1.1], [2.0]]

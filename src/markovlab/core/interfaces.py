@@ -83,6 +83,10 @@ class Likelihood(ABC):
         """(individuals, d): each one's own parameters, as `conditional` takes them."""
         return np.tile(theta, (len(individuals), 1))
 
+    def scores(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """(batch, d): the gradient, as a jackknife should weigh it."""
+        return self.evaluate(theta, indices)[1]
+
     def count(self, indices: np.ndarray) -> np.ndarray:
         """(batch,): the observations of each member."""
         return np.where(indices >= 0, self.observed[indices], 0).sum(axis=-1)

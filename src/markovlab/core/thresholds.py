@@ -99,6 +99,8 @@ MOST_RANDOM = 150
 FIRST_SPREADS = (1.0, 0.3)
 # A mode is taken as concave above this curvature, where the prior alone has 1.
 CONCAVE = 0.9
+# Below this the approximation's slope starts to swamp the individual's own score.
+VANISHING_CURVATURE = 0.5
 # No posterior is taken as more than about three times as wide as the prior.
 LEAST_CURVATURE = 0.12
 # Rounds of the linear mixed model. Later ones gain less than a step of BFGS.

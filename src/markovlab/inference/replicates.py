@@ -81,7 +81,7 @@ class Replicates:
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """(units, d)."""
-        return self.each(lambda u: self.likelihood.evaluate(np.tile(theta, (len(u), 1)), u)[1])
+        return self.each(lambda u: self.likelihood.scores(np.tile(theta, (len(u), 1)), u))
 
     def information(self, theta: np.ndarray) -> np.ndarray:
         """(units, d, d)."""

@@ -13,7 +13,7 @@ import numpy as np
 from markovlab.core.derivatives import positive_definite
 from markovlab.core.interfaces import Likelihood
 from markovlab.core.optimiser import Optimum, maximise
-from markovlab.core.thresholds import LEAST_CURVATURE, MODE_TOLERANCE
+from markovlab.core.thresholds import LEAST_CURVATURE, MODE_TOLERANCE, VANISHING_CURVATURE
 
 SECOND_STEP = 1e-2  # in posterior sds, for the second differences of the score
 
@@ -61,6 +61,15 @@ class Laplace:
     modes: Optimum  # of z
     curvature: np.ndarray  # (n, effects): the eigenvalues of the log-posterior's, 1 for the prior
     expansion: Expansion  # at the modes
+
+    @property
+    def scores(self) -> np.ndarray:
+        """(n, d): `by_beta`, but without the log-determinant where a mode is about to vanish.
+
+        That term's slope is then huge, and belongs to the approximation and not to the individual.
+        """
+        vanishing = self.curvature.min(axis=1, keepdims=True) < VANISHING_CURVATURE
+        return np.where(vanishing, self.expansion.score, self.by_beta)
 
 
 def find_modes(

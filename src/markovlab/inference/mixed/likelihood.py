@@ -60,6 +60,10 @@ class MixedLikelihood(Likelihood):
         by_spread = found.by_loadings[:, layout.rows, layout.columns] * layout.units
         return totals(found.value, indices), totals(np.hstack([found.by_beta, by_spread]), indices)
 
+    def scores(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """Those of the spreads are left at zero: no reported quantity depends on them."""
+        return self.layout.widen(totals(self.laplace(theta, indices).scores, indices))
+
     def information(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """That of the linear mixed model at the modes, in which beta and L are orthogonal."""
         return self.information_from(self.laplace(theta, indices).expansion, theta, indices)
@@ -99,7 +103,7 @@ class MixedLikelihood(Likelihood):
         gain = np.linalg.inv(precision.mean(axis=0) + np.diag(1e-4 / self.layout.unit**2))
         response = np.einsum("ij,nji->ni", gain, precision)  # of an estimate to its own effect
         leverage = (response / len(individuals)).clip(0, MOST_LEVERAGE)
-        squares = (found.by_beta[:, random] @ gain) ** 2 / (1 - leverage)
+        squares = (found.scores[:, random] @ gain) ** 2 / (1 - leverage)
         excess = squares - np.einsum("ij,njk,ki->ni", gain, precision, gain)
         fitted = (loadings[0, random] ** 2).sum(axis=1)
         return fitted, excess / (response**2).sum(axis=0), np.diag(gain) - fitted
