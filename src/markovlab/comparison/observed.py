@@ -118,6 +118,10 @@ def _near_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray)
 def _restrict(samples: Samples, hypothesis: Hypothesis, free: list[Optimum], seed: int) -> Ratio:
     theta = np.hstack([fit.theta for fit in free])
     if samples.mixed:
+        if np.abs(hypothesis.residual(theta)).max() < 1e-12:  # a search would only add its noise
+            converged = np.all([fit.converged for fit in free], axis=0)
+            joint = Optimum(theta, np.sum([fit.value for fit in free], axis=0), converged)
+            return Ratio(free, joint, np.zeros(1, dtype=bool), thresholds.MIXED_TOLERANCE)
         starts = _near_free_fits(samples, hypothesis, theta)
         return repair(samples, free, fit_restricted(samples, hypothesis, free, starts), starts)
     points, pooled, short = theta[:0], None, samples.cost < thresholds.LONG_COMPARISON
