@@ -8,7 +8,7 @@ from markovlab.core.data import Data
 from markovlab.core.derivatives import positive_definite
 from markovlab.core.interfaces import Fitter, Likelihood
 from markovlab.core.optimiser import maximise
-from markovlab.inference.mixed.likelihood import MixedLikelihood, totals
+from markovlab.inference.mixed.likelihood import MixedLikelihood, one_by_one, totals
 
 
 class GivenEffects(Likelihood):
@@ -39,7 +39,7 @@ class GivenEffects(Likelihood):
         return self.inner.fitter
 
     def evaluate(self, theta: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        members, individuals = np.nonzero(indices >= 0)[0], indices[indices >= 0]
+        members, individuals = one_by_one(indices)
         own = theta[members] + self.effects[individuals]
         value, gradient = self.inner.evaluate(own, individuals[:, None])
         return totals(value, indices), totals(gradient, indices)

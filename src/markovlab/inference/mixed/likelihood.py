@@ -45,7 +45,7 @@ class MixedLikelihood(Likelihood):
 
     def laplace(self, theta: np.ndarray, indices: np.ndarray) -> Laplace:
         """With a member for each individual of each row of `indices`, in that order."""
-        members, individuals = np.nonzero(indices >= 0)[0], indices[indices >= 0]
+        members, individuals = one_by_one(indices)
         key, last = (theta[members].tobytes(), individuals.tobytes()), self._last
         if last is None or last[0] != key:  # values, scores and information share this work
             with np.errstate(all="ignore"):
@@ -127,11 +127,17 @@ class MixedLikelihood(Likelihood):
     def _by_individual(
         self, theta: np.ndarray, indices: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Expansion]:
-        members, individuals = np.nonzero(indices >= 0)[0], indices[indices >= 0]
+        members, individuals = one_by_one(indices)
         beta, loadings = theta[members, self.layout.typical], self.layout.loadings(theta)[members]
         guide = self.guide[self.individuals.searchsorted(individuals)]
         guide = replace(guide, theta=self.inner.layout.unwrap(guide.theta, beta))
         return beta, loadings, individuals, guide
+
+
+def one_by_one(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every individual of a batch, and before that its member, in the order that `totals` sums."""
+    present = indices >= 0
+    return np.nonzero(present)[0], indices[present]
 
 
 def totals(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
