@@ -1,6 +1,6 @@
 """Do these samples differ? The likelihood-ratio test of Dannemann and Holzmann (2008)."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +20,8 @@ from markovlab.core.inputs import DataLike, require_one_interval
 from markovlab.core.interfaces import Search
 from markovlab.core.notes import Note
 from markovlab.core.random import Seed, draw_seed
-from markovlab.inference.result import Model
+from markovlab.hmm.result import HMMFit
+from markovlab.inference.result import FitResult, Model
 
 CAUTIONS = {
     "nothing_tested": "No parameter is estimated in more than one sample, so nothing is tested.",
@@ -33,7 +34,7 @@ CAUTIONS = {
 
 def compare(
     model: Model | Sequence[Model],
-    *samples: DataLike,
+    *samples: DataLike | FitResult,
     equal: Equal = "all",
     calibration: str = "auto",
     draws: int = 999,
@@ -50,7 +51,8 @@ def compare(
         One model for all the samples, or a list with one for each.
     *samples
         Each is one series, or a list, mapping or table with a series for each individual. A
-        `block` column (dish, day) keeps resampling within blocks, or makes them the units.
+        `block` column (dish, day) keeps resampling within blocks, or makes them the units. A fit
+        stands for its data, and a fit of this model saves fitting them again.
     equal
         "all", "transitions", "emissions", "stationary", "dwell", parameter names, or a function
         that takes each sample's parameters and returns what is zero under the hypothesis. These
@@ -89,9 +91,12 @@ def compare(
         raise InputError(
             f"The {len(samples)} samples need as many different names: {listing(names)}."
         )
-    models, bound, allocation = bind_samples(models, samples, names, paired, nested)
+    data = [x.data if isinstance(x, FitResult) else x for x in samples]
+    models, bound, allocation = bind_samples(models, data, names, paired, nested)
     require_calibration(calibration, draws, allocation)
-    return run_test(models, bound, equal, allocation, names, calibration, draws, draw_seed(rng))
+    earlier = {j: x for j, x in enumerate(samples) if isinstance(x, HMMFit) and x.model == models[j]}
+    seed = draw_seed(rng)
+    return run_test(models, bound, equal, allocation, names, calibration, draws, seed, earlier)
 
 
 def bind_samples(
@@ -133,9 +138,10 @@ def run_test(
     calibration: str,
     draws: int,
     seed: int,
+    earlier: Mapping[int, FitResult] | None = None,
 ) -> Comparison:
     """Fit freely, fit under the hypothesis, take twice the difference, calibrate."""
-    samples, hypothesis, searches = fit_for(models, samples, equal, names, seed)
+    samples, hypothesis, searches = fit_for(models, samples, equal, names, seed, earlier)
     ratio, searches = observe(samples, hypothesis, searches, seed)
     df, chi2_pvalue = (x.item() for x in asymptotic(samples, hypothesis, ratio))
     if df == 0 and not hypothesis.attainable:

@@ -12,6 +12,7 @@ from markovlab.core.links import ANGLE, wrap
 from markovlab.inference.result import FitResult
 
 COLUMNS = ["estimate_a", "estimate_b", "difference", "se", "lower", "upper", "pvalue", "z"]
+RATIOS = ["ratio", "ratio_lower", "ratio_upper"]
 
 
 def against_first(pseudo: PseudoValues) -> Welch:
@@ -36,11 +37,15 @@ def from_units(pseudo: PseudoValues, level: float) -> list[pd.DataFrame]:
             share = (variances[0, q] + 1e-300) / (variances[:, q].sum() + 2e-300)
             steps = np.array([0, -margin[j, q], margin[j, q], -1e-3 * se, 1e-3 * se])
             shift = found.estimate[j, q] + steps - (b - a)
-            gaps = scale.inverse(b + (1 - share) * shift) - scale.inverse(a - share * shift)
+            ends = scale.inverse(a - share * shift), scale.inverse(b + (1 - share) * shift)
+            gaps = ends[1] - ends[0]
             natural = [wrap(x) if scale is ANGLE else scale.inverse(x) for x in (a, b)]
             error = (gaps[4] - gaps[3]) / 2e-3
-            rows[pseudo.names[q]] = [*natural, gaps[0], error, *gaps[1:3], pvalue[j, q], z[j, q]]
-        tables.append(pd.DataFrame.from_dict(rows, "index", float, COLUMNS))
+            tests = pvalue[j, q], z[j, q]
+            with np.errstate(divide="ignore", invalid="ignore"):
+                ratios = ends[1][:3] / ends[0][:3]
+            rows[pseudo.names[q]] = [*natural, gaps[0], error, *gaps[1:3], *tests, *ratios]
+        tables.append(pd.DataFrame.from_dict(rows, "index", float, [*COLUMNS, *RATIOS]))
     return tables
 
 
@@ -55,13 +60,20 @@ def from_summaries(fits: Sequence[FitResult], level: float) -> list[pd.DataFrame
         gap = b["estimate"] - a["estimate"]
         angles = common.isin([layout.names[place] for place in layout.periodic])
         gap[angles] = wrap(gap[angles])
-        columns = {
-            "estimate_a": a["estimate"],
-            "estimate_b": b["estimate"],
-            "difference": gap,
-            "se": (a["se"] ** 2 + b["se"] ** 2) ** 0.5,
-            "lower": gap - np.hypot(b["estimate"] - b["lower"], a["upper"] - a["estimate"]),
-            "upper": gap + np.hypot(b["upper"] - b["estimate"], a["estimate"] - a["lower"]),
-        }
-        tables.append(pd.DataFrame(columns, columns=COLUMNS, dtype=float))
+        columns = [a["estimate"], b["estimate"], gap, np.hypot(a["se"], b["se"])]
+        columns += [*(gap + side for side in _reach(a, b)), np.nan, np.nan]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            logs = [np.log(x[["estimate", "lower", "upper"]]) for x in (a, b)]
+            ratio = b["estimate"] / a["estimate"]
+            columns += [ratio, *(ratio * np.exp(side) for side in _reach(*logs))]
+        table = pd.DataFrame(dict(zip([*COLUMNS, *RATIOS], columns, strict=True)), dtype=float)
+        tables.append(table)
     return tables
+
+
+def _reach(a: pd.DataFrame, b: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+    """From b less a to its lower limit, and to its upper."""
+    return (
+        -np.hypot(b["estimate"] - b["lower"], a["upper"] - a["estimate"]),
+        np.hypot(b["upper"] - b["estimate"], a["estimate"] - a["lower"]),
+    )

@@ -1,6 +1,6 @@
 """The fits to the observed data, each from a full search."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import cast
@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from markovlab.comparison.hypotheses import Equal, Hypothesis, concerns_spread, hypothesis_for
+from markovlab.comparison.reuse import carried
 from markovlab.comparison.samples import Samples
 from markovlab.comparison.statistic import (
     Ratio,
@@ -25,32 +26,50 @@ from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
 from markovlab.inference.mixed.layout import MixedLayout
 from markovlab.inference.mixed.population import Random, fit_population
-from markovlab.inference.result import Hierarchical, Model
+from markovlab.inference.result import FitResult, Hierarchical, Model
 
 THREADED = 2_000  # rows in a sample
 
 
 def fit_for(
-    models: Sequence[Model], samples: Samples, equal: Equal, names: Sequence[str], seed: int
+    models: Sequence[Model],
+    samples: Samples,
+    equal: Equal,
+    names: Sequence[str],
+    seed: int,
+    earlier: Mapping[int, FitResult] | None = None,
 ) -> tuple[Samples, Hypothesis, list[Search]]:
-    """The free fits that a test of `equal` needs, and what it means for their parameters."""
+    """The free fits that a test of `equal` needs, and what it means for their parameters.
+
+    `earlier` has, by sample, fits of its model that are at hand.
+    """
     random = [one.random if isinstance(one, Hierarchical) else None for one in models]
     spread = concerns_spread(samples, equal, random)
     hypothesis = None if spread else hypothesis_for(samples, equal)  # a fault is found at once
-    samples, searches = fit_samples(samples, random, names, seed, insist=spread)
+    usable = {} if spread else earlier or {}  # they may have dropped the spreads to be tested
+    samples, searches = fit_samples(samples, random, names, seed, spread, usable)
     if hypothesis is None or samples.mixed:
         hypothesis = hypothesis_for(samples, equal)
     return samples, hypothesis, searches
 
 
 def fit_samples(
-    samples: Samples, random: Sequence[Random], names: Sequence[str], seed: int, insist: bool
+    samples: Samples,
+    random: Sequence[Random],
+    names: Sequence[str],
+    seed: int,
+    insist: bool,
+    earlier: Mapping[int, FitResult],
 ) -> tuple[Samples, list[Search]]:
     """Each sample's free fit, and the samples with the likelihood of each one's population."""
 
     # Every sample gets the same streams, so that their order does not matter.
     def fit(j: int, reference: np.ndarray | None = None) -> tuple[Likelihood, Search]:
         likelihood, individuals = samples.likelihoods[j], samples.indices[j][0]
+        if j in earlier and reference is None:
+            found = carried(earlier[j], likelihood, individuals)
+            if found:
+                return found
         with located(f"Sample {names[j]}"):
             pooled = likelihood.fitter.search(individuals, stream(seed, "search"))
             rng = stream(seed, "population")

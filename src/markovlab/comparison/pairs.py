@@ -1,5 +1,6 @@
 """Pairs of several samples, all or each against its control, with adjusted p-values."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import ceil
@@ -19,7 +20,7 @@ from markovlab.core.progress import map_batches
 from markovlab.core.random import Seed, draw_seed, stream
 from markovlab.core.thresholds import TAIL_OF_ADJUSTED
 from markovlab.inference.intervals import require_level
-from markovlab.inference.result import Model
+from markovlab.inference.result import FitResult, Hierarchical, Model
 
 ADJUSTMENTS = ("holm", "bh", "none")
 MOST_SAMPLES = 500
@@ -85,7 +86,7 @@ def compare_pairs(
 
 def pairwise_tests(
     model: Model,
-    samples: Mapping[str, DataLike],
+    samples: Mapping[str, DataLike | FitResult],
     *,
     control: str | Mapping[str, str] | None = None,
     adjust: str = "holm",
@@ -102,6 +103,7 @@ def pairwise_tests(
         raise InputError("Give a mapping from the names of at least two samples to their data.")
     pairs, seed = pairs_of(list(samples), control), draw_seed(rng)
     enough = min(ceil(TAIL_OF_ADJUSTED / _strictest(len(pairs), adjust, alpha)) - 1, MOST_DRAWS)
+    samples = _fitted_once(model, samples, pairs, seed)
 
     def test(places: range) -> Comparison | FitError:
         a, b = pairs[places.start]
@@ -120,6 +122,25 @@ def pairwise_tests(
         return found
 
     return dict(zip(pairs, map_batches(test, len(pairs), 1, "pairs"), strict=True))
+
+
+def _fitted_once(
+    model: Model, samples: Mapping[str, Any], pairs: Sequence[tuple[str, str]], seed: int
+) -> Mapping[str, DataLike | FitResult]:
+    """With a fit in place of each sample of an HMM that is in several pairs."""
+    uses = Counter(name for pair in pairs for name in pair)
+    names = [x for x in samples if uses[x] > 1 and not isinstance(samples[x], FitResult)]
+    if not isinstance(model, Hierarchical):
+        return samples
+
+    def fit(places: range) -> DataLike | FitResult:
+        name = names[places.start]
+        try:
+            return model.fit(samples[name], rng=stream(seed, "fit", str(name)))
+        except InputError:  # each of its pairs will give the cause
+            return samples[name]
+
+    return {**samples, **dict(zip(names, map_batches(fit, len(names), 1, "fits"), strict=True))}
 
 
 def pairs_of(

@@ -13,7 +13,7 @@ from markovlab.comparison.calibration.base import Calibrated, Case
 from markovlab.comparison.calibration.choice import calibrate
 from markovlab.comparison.calibration.max_t import adjusted_pvalues
 from markovlab.comparison.correspondence import on_common_states
-from markovlab.comparison.differences import from_summaries, from_units
+from markovlab.comparison.differences import RATIOS, from_summaries, from_units
 from markovlab.comparison.equivalence import Equivalence, Margin
 from markovlab.core.display import FEW_SAMPLES, Result
 from markovlab.core.errors import FitError, InputError
@@ -138,7 +138,7 @@ class Comparison(Calibrated, Result):
         require_level(level)
         return Equivalence.of(self.case, self.names, margin, level)
 
-    def differences(self, level: float = 0.95) -> pd.DataFrame:
+    def differences(self, level: float = 0.95, ratios: bool = False) -> pd.DataFrame:
         """Each later sample less the first, for every quantity that both estimate.
 
         The intervals come from the units, strata and statistic of the default test: one excludes
@@ -150,6 +150,9 @@ class Comparison(Calibrated, Result):
         ----------
         level
             The coverage of each interval.
+        ratios
+            Add `ratio`, `ratio_lower` and `ratio_upper`: the later sample's over the first's, for
+            the quantities that cannot be negative. A limit is 1 just where the difference's is 0.
 
         Returns
         -------
@@ -173,12 +176,27 @@ class Comparison(Calibrated, Result):
             table.insert(0, "a", self.names[0])
             table.insert(1, "b", self.names[j + 1])
         table = pd.concat(tables).rename_axis("parameter")
-        z, table["adjusted_pvalue"] = table.pop("z").to_numpy(), np.nan
+        table["adjusted_pvalue"] = self._adjusted(table)
+        if not ratios:
+            return table.drop(columns=["z", *RATIOS])
+        layout, theta = self.fits[0].likelihood.layout, self.fits[0].theta[None]
+        known = layout.quantities(theta) | layout.averages(theta)
+        table.loc[table.index.isin([x for x in known if known[x].link.low < 0]), RATIOS] = np.nan
+        return table.drop(columns="z")
+
+    def adjusted_pvalues(self) -> pd.Series:
+        """The column `adjusted_pvalue` of two samples' `differences`, without the cost of the rest."""
+        if np.isnan(self.z) or not self.case.tested.scales or self.case.hypothesis.spreads:
+            return self.differences()["adjusted_pvalue"].dropna()
+        (table,) = from_units(self.case.jackknife.of_quantities(self.case.tested.names), 0.95)
+        return pd.Series(self._adjusted(table), table.index).dropna()
+
+    def _adjusted(self, table: pd.DataFrame) -> np.ndarray:
+        z, adjusted = table["z"].to_numpy(), np.full(len(table), np.nan)
         if not np.isnan(self.z):
             tested = table.index.isin(self.case.tested.names) & ~np.isnan(z)
-            adjusted = np.maximum(adjusted_pvalues(self, z[tested]), table["pvalue"][tested])
-            table.loc[tested, "adjusted_pvalue"] = adjusted
-        return table
+            adjusted[tested] = np.maximum(adjusted_pvalues(self, z[tested]), table["pvalue"][tested])
+        return adjusted
 
     def _differences(self, level: float) -> list[pd.DataFrame]:
         jackknife = self.case.jackknife

@@ -127,7 +127,9 @@ class HMMLayout(Layout):
             family, links = stream.family, {p.name: p.link for p in stream.family.reported()}
             varying = [x for x in family.ranking() if family.varies(x) and links[x] is not ANGLE]
             for name in varying[: self.states > 1]:
-                average = (shares * values[name]).sum(axis=0)
+                # The `mean` of a law with a mass at zero is that of its other values.
+                kept = 1 - values.get("zero_mass", 0.0) if name == "mean" else 1.0
+                average = (shares * kept * values[name]).sum(axis=0)
                 quantity = Quantity(average, links[name], "average", name, stream.column)
                 found[f"{stream.prefix}{name}[average]"] = quantity
         return found
