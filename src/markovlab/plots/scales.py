@@ -1,0 +1,154 @@
+"""What goes along an axis: plain numbers, time, names, and intervals that may have no end."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from numpy.typing import ArrayLike
+
+from markovlab.plots.layout import width, wrapped
+
+ROW = 0.15  # inches for one line of a name
+REACH = 4  # an end further out than this many typical spans would flatten the rest
+FAR, ENDLESS = 1e6, 1e12  # times the typical value, and outright: such a number means "no limit"
+
+
+class RowTime(NamedTuple):
+    """How long a row of the data lasts."""
+
+    length: float = 1.0
+    unit: str = "rows"
+
+    @classmethod
+    def of(cls, rows: pd.DataFrame) -> "RowTime":
+        """From prepared rows. Without one interval in a known unit, time is counted in rows."""
+        unit = rows.attrs.get("time")
+        if not unit or "interval" not in rows or rows.empty:
+            return cls()
+        low, high = rows["interval"].min(), rows["interval"].max()
+        return cls(float(low), unit) if 0 < low > 0.99 * high else cls()
+
+
+ROWS = RowTime()
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A number as a journal prints it.
+
+    Examples
+    --------
+    >>> number(120000.0), number(1 / 3), number(-0.00002)
+    ('120,000', '0.3333', '−0.00002')
+    """
+    if abs(value) >= ENDLESS or 0 < abs(value) < 1e-7:
+        text = f"{value:.{digits}g}"
+    elif abs(value) >= 1000:
+        text = f"{value:,.0f}"
+    else:
+        text = np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
+    return text.replace("-", "−")
+
+
+def logarithmic(ax: Axes, which: str, low: float, high: float) -> None:
+    """Put "x" or "y" on a log scale between these limits, with a few plain numbers."""
+    ax.set(**{f"{which}scale": "log"})
+    ax.set(**{f"{which}lim": (low, high)})
+    axis, decades = getattr(ax, f"{which}axis"), np.log10(high / low)
+    subs = (1,) if decades > 3 else (1, 3) if decades > 1.7 else (1, 2, 5)
+    axis.set_major_locator(LogLocator(subs=subs, numticks=4 if which == "x" and decades > 3 else 7))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_locator(NullLocator())
+
+
+def limits(
+    values: ArrayLike, lower: ArrayLike, upper: ArrayLike, also: ArrayLike = ()
+) -> tuple[float, float]:
+    """The range of an axis for estimates, their intervals, and any other points to show.
+
+    Examples
+    --------
+    >>> limits([1, 2], [0, 1], [2, 1e35])
+    (-0.2, 2.7)
+    """
+    values, lower, upper, also = (np.asarray(x, float) for x in (values, lower, upper, also))
+    points = np.append(values, also)
+    sizes = np.abs(points[np.isfinite(points)])
+    typical = np.quantile(sizes, 0.5, method="lower") if len(sizes) else 1
+    points = points[np.abs(points) < min(FAR * max(typical, 1), ENDLESS)]
+    if not len(points):
+        return -1.0, 1.0
+    low, high, size = points.min(), points.max(), np.abs(points).max()
+    with np.errstate(invalid="ignore"):
+        arms = np.fmin(values - lower, upper - values)
+    arms = arms[(arms >= 0) & (arms < FAR**0.5 * max(size, 1))]
+    span = max(high - low, np.median(arms) if len(arms) else 0) or size or 1.0
+    # An interval that runs off gets half a span of room, so that it is seen to be long.
+    low = np.where(lower < low - REACH * span, low - span / 2, lower)[lower < low].min(initial=low)
+    high = np.where(upper > high + REACH * span, high + span / 2, upper)[upper > high].max(
+        initial=high
+    )
+    margin = 0.08 * ((high - low) or span)
+    return float(low - margin), float(high + margin)
+
+
+def intervals(
+    ax: Axes,
+    places: ArrayLike,
+    values: ArrayLike,
+    lower: ArrayLike,
+    upper: ArrayLike,
+    *,
+    vertical: bool = False,
+    color: str,
+    marker: str = "o",
+    **look: Any,
+) -> None:
+    """Estimates with their intervals. Set the limits first: what passes them ends in an arrow."""
+    places, values, lower, upper = (np.asarray(x, float) for x in (places, values, lower, upper))
+    low, high = ax.get_ylim() if vertical else ax.get_xlim()
+
+    def plot(x: np.ndarray, place: np.ndarray, **look: Any) -> None:
+        ax.plot(*((place, x) if vertical else (x, place)), color=color, clip_on=False, **look)
+
+    ends = np.clip([lower, upper, np.full(len(places), np.nan)], low, high)
+    plot(ends.T.ravel(), places.repeat(3), solid_capstyle="butt")
+    below, above = np.fmin(lower, values) < low, np.fmax(upper, values) > high
+    for edge, past, head in zip((low, high), (below, above), (7, 6) if vertical else (4, 5)):  # noqa: B905
+        if past.any():  # Matplotlib's carets, whose tips lie at the point
+            plot(np.full(past.sum(), edge), places[past], ls="", marker=head, ms=5, mew=0)
+    inside = np.where((low <= values) & (values <= high), values, np.nan)
+    plot(inside, places, **{"ls": "", "marker": marker} | look)
+
+
+def row_names(names: Iterable[object], inches: float = 2.6) -> tuple[list[str], float]:
+    """Names for the rows of a panel, wrapped to this width, and the inches that a row needs.
+
+    Names that shortening would make alike are numbered.
+    """
+    names = list(names)
+    shown = [wrapped(name, inches, lines=3) for name in names]
+    if len(set(shown)) < len(set(names)):
+        shown = [wrapped(f"{k}: {name}", inches, lines=3) for k, name in enumerate(names, 1)]
+    return shown, ROW * max((1 + 0.9 * name.count("\n") for name in shown), default=1)
+
+
+def name_rows(ax: Axes, names: list[str]) -> None:
+    """A row for each name, from the top."""
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def column_names(names: Iterable[object], inches: float) -> tuple[list[str], int, float]:
+    """Names under a panel this wide: their texts, their rotation, and the inches that they take."""
+    names = list(map(str, names))
+    room = inches / max(len(names), 1)
+    level = [wrapped(name, 0.9 * room, lines=99) for name in names]
+    whole = all(width(word) <= 0.9 * room for name in names for word in name.split())
+    if whole and (lines := max((name.count("\n") + 1 for name in level), default=1)) <= 3:
+        return level, 0, ROW * lines
+    upright = [wrapped(name, 1.8, lines=int(np.clip(room / ROW, 1, 3))) for name in names]
+    return upright, 90, max(map(width, upright))
