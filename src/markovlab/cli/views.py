@@ -213,7 +213,7 @@ def figures(result: Any, request: Request) -> Figures:
 
 def _effects(result: Any, request: Request) -> Figures:
     from markovlab.plots.effects import drawn
-    from markovlab.report.wording import panel_labels
+    from markovlab.report.labels import panel_labels
 
     fits = _by_group(result)
     for name, fit in fits.items():
@@ -228,7 +228,7 @@ def _effects(result: Any, request: Request) -> Figures:
 
 def _means(found: Any, request: Request) -> Any:
     from markovlab.plots.groups import cell_means
-    from markovlab.report.wording import parameter_labels
+    from markovlab.report.labels import parameter_labels
 
     labels = parameter_labels(meanings(found.result.fits[0]).reset_index(), request.table.attrs)
     return cell_means(found.means(), found.result.by_unit, labels)

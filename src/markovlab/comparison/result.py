@@ -185,7 +185,16 @@ class Comparison(Calibrated, Result):
         return table.drop(columns="z")
 
     def adjusted_pvalues(self) -> pd.Series:
-        """The column `adjusted_pvalue` of two samples' `differences`, without the cost of the rest."""
+        """For two samples: the `adjusted_pvalue` of `differences`, without the cost of the rest.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> model = ml.HMM(1, ml.Poisson())
+        >>> animals = [model.at(rate=2 + 5 * (k > 5)).simulate(50, rng=k) for k in range(12)]
+        >>> ml.compare(model, animals[:6], animals[6:]).adjusted_pvalues().lt(0.01).to_dict()
+        {'rate[1]': True}
+        """
         if np.isnan(self.z) or not self.case.tested.scales or self.case.hypothesis.spreads:
             return self.differences()["adjusted_pvalue"].dropna()
         (table,) = from_units(self.case.jackknife.of_quantities(self.case.tested.names), 0.95)

@@ -92,11 +92,40 @@ def settings_of_tests(study: dict[str, Any], model: str) -> dict[str, Any]:
     """The settings that decide a model's tests. A design's groups are left to its own step."""
     spec, groups = study["models"][model], study["groups"]
     given = {key: spec[key] for key in ("margin", "effects") if key in spec}
-    given |= {key: groups[key] for key in ("paired", "nested", "control") if key in groups}
+    given |= {key: groups[key] for key in ("paired", "nested", "control", "pairs") if key in groups}
     given |= {"hypotheses": hypotheses(study, model), "between": "design" not in study}
     return given | study["tests"] | {"level": study["level"]}
 
 
+def outputs(study: dict[str, Any], model: str) -> dict[str, dict[str, str]]:
+    """By step and kind, the files of one model. A table that a study cannot fill is not among them."""
+    specs, designed = study["models"].values(), "design" in study
+
+    def tables(*kinds: str, asked: object = True) -> dict[str, str]:
+        return {kind: f"results/tables/study_{model}_{kind}.csv" for kind in kinds if asked}
+
+    def work(*files: str, asked: object = True) -> dict[str, str]:
+        return {x.partition(".")[0]: f"results/work/study/{model}.{x}" for x in files if asked}
+
+    alone = study["tests"]["within_groups"] or any("effects" in spec for spec in specs)
+    return {
+        "model": tables("animals", "groups", "estimates", "budgets", "states", "shares")
+        | tables("tests", asked=alone or not designed)
+        | tables("differences", "tested", asked=not designed)
+        | tables("coefficients", "predictions", asked=reading(study)["formulas"])
+        | tables("equivalence", asked=any("margin" in spec for spec in specs))
+        | work("meanings.parquet", "dots.parquet", "details.json"),
+        "design": tables("terms", "effects", "contrasts", "means", asked=designed)
+        | work("typed_means.parquet", "own.parquet", "design_details.json", asked=designed),
+        "figures": tables("findings", asked="by" in study["groups"]) | work("previews.zip"),
+    }
+
+
+def all_outputs(study: dict[str, Any], model: str) -> dict[str, str]:
+    """The same by kind alone."""
+    return {kind: path for own in outputs(study, model).values() for kind, path in own.items()}
+
+
 def model_only(spec: dict[str, Any]) -> dict[str, Any]:
     """Without what is asked of it, so that a change to that refits nothing."""
-    return {k: x for k, x in spec.items() if k not in ("hypotheses", "margin", "effects")}
+    return {k: x for k, x in spec.items() if k not in ("hypotheses", "margin", "effects", "names")}

@@ -108,11 +108,14 @@ class Groups(Section):
     nested: StrictBool | None = None
     paired: StrictBool | None = None
     control: Control | None = None
+    pairs: StrictBool | None = None
 
     @model_validator(mode="after")
     def _named(self) -> Self:
         if self.by is None and (self.order or self.block or self.paired or self.control):
             raise InputError("It needs `by`, the column that names the groups.")
+        if self.pairs is not None and (self.control or not self.by):
+            raise InputError("`pairs` is for groups that have no `control`.")
         if self.nested and (self.paired or not self.block):
             raise InputError("`nested` needs a `block`, and groups that are not `paired`.")
         return self
@@ -150,6 +153,13 @@ class Questions(Section):
 
 class StudyHMM(Questions, HMMSpec):
     effects: Annotated[Distinct[StrictStr], ONE_OR_MORE] | None = None
+    names: Distinct[Annotated[StrictStr, Field(min_length=1)]] | None = None
+
+    @model_validator(mode="after")
+    def _a_name_for_each_state(self) -> Self:
+        if self.names is not None and len(self.names) != self.states:
+            raise InputError(f"`names` has {len(self.names)} names for {self.states} states.")
+        return self
 
     @model_validator(mode="after")
     def _effects_exist(self) -> Self:
@@ -214,6 +224,7 @@ class Study(Section):
     hypotheses: Hypotheses = ["all"]
     level: Level = 0.95
     cross_validate: StrictBool = True
+    checks: Names | None = None
     tests: Tests = Tests()
 
     @model_validator(mode="after")

@@ -5,18 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from markovlab.core.errors import listing
 from markovlab.report.results import ModelResults
-from markovlab.report.wording import group_name, in_what, joined, lowered, p_equals
+from markovlab.report.wording import in_what, joined, lowered, number, p_equals
 from markovlab.study.levels import percent
 
 MOST_NAMED = 4  # groups in one sentence
-MOST_HITS = 10  # lines that the answer names; the table has the rest
 # What an effect on each scale multiplies.
-MULTIPLIED = {"log": "", "log-odds": ", as odds,", "log(x - 1)": ", less one,"}
+MULTIPLIED = {"log": "", "log-odds": ", as odds,", "log(x - 1)": ", less one row,"}
 
 
-def answer(tests: pd.DataFrame, groups: list[str], alpha: float) -> str:
+def of_tests(model: ModelResults) -> Iterator[str]:
+    """What the tests that answer the study's question found."""
+    if len(model.terms):
+        yield from of_terms(model)
+    elif model.controlled:
+        yield from against_controls(model)
+    elif len(model.scoped("groups", "within")) or model.tests.empty:
+        names = [model.group_name(group) for group in model.groups["group"]]
+        yield between_groups(model.tests, names, model.alpha)
+
+
+def between_groups(tests: pd.DataFrame, groups: list[str], alpha: float) -> str:
     """What the tests between the groups found, or those between the animals of a single group.
 
     A test that is `void`, of switching between states that do not correspond, is no evidence.
@@ -52,40 +61,29 @@ def answer(tests: pd.DataFrame, groups: list[str], alpha: float) -> str:
     return " ".join(sentences)
 
 
-def against_controls(model: ModelResults, by: str | None) -> Iterator[str]:
-    """Which lines differ from their controls, and for which the units are too few to tell."""
-    pairs = model.scoped("pair")
-    for hypothesis, rows in pairs.groupby("hypothesis", sort=False):
+def against_controls(model: ModelResults) -> Iterator[str]:
+    """How many lines differ from their controls."""
+    for hypothesis, rows in model.pair_tests.groupby("hypothesis", sort=False):
         what, judged = in_what(hypothesis), rows["pvalue"].notna() & ~rows["void"]
-        hits = rows[judged & (rows["adjusted_pvalue"] <= model.alpha)].sort_values("pvalue")
-        if len(rows) == 1 and judged.all():
-            claim = f"{_pairs(rows, by, 'differs from')[0]} {what}"
+        hits, total = rows[rows["hit"]].sort_values("pvalue"), judged.sum()
+        if len(rows) == 1 and total:
+            claim = f"{_pairs(rows, model, 'differs from')[0]} {what}"
             yield _evidence(claim, rows["pvalue"].iloc[0], model.alpha)
-        elif judged.any():
-            each = zip(_pairs(hits, by, "from"), hits["adjusted_pvalue"], strict=True)
-            named = [f"{pair} ({p_equals(pvalue)})" for pair, pvalue in each]
-            shown = f": {joined(named)}" * (0 < len(hits) <= MOST_HITS)
+        elif total:
+            each = zip(map(model.group_name, hits["b"]), hits["adjusted_pvalue"], strict=True)
+            named = joined(f"{line} (adjusted {p_equals(pvalue)})" for line, pvalue in each)
             verb = "differ from their controls" if len(hits) > 1 else "differs from its control"
+            count = "Both" if len(hits) == total == 2 else f"{len(hits) or 'None'} of the {total}"
             yield (
-                f"After adjustment for {len(rows)} comparisons, {len(hits) or 'none'} of the lines "
-                f"{verb if len(hits) else 'clearly ' + verb} {what}{shown}."
+                f"{count} lines {'clearly ' * hits.empty}{verb} {what}"
+                f"{f': {named}' * (0 < len(hits) <= MOST_NAMED)}."
             )
         if not judged.all():
-            who = listing(_pairs(rows[~judged], by, "differs from"), MOST_HITS)
-            yield f"Whether {who} {what} cannot be judged."
+            who = joined(map(model.group_name, rows["b"][~judged]), MOST_NAMED)
+            yield f"For {who}, a difference {what} cannot be judged."
 
 
-def too_few(model: ModelResults, by: str | None) -> Iterator[str]:
-    """Where the numbers of units rule out significance after adjustment."""
-    pairs = model.scoped("pair")
-    if len(few := pairs[~pairs["attainable"]].drop_duplicates(["a", "b"])):
-        yield (
-            f"The units are too few for {listing(_pairs(few, by, 'against'), MOST_HITS)} to be "
-            "significant on its own after adjustment, however large the difference."
-        )
-
-
-def equivalences(model: ModelResults, by: str | None) -> Iterator[str]:
+def equivalences(model: ModelResults) -> Iterator[str]:
     """Which pairs of groups are alike within the margin."""
     if model.equivalence.empty:
         return
@@ -95,13 +93,13 @@ def equivalences(model: ModelResults, by: str | None) -> Iterator[str]:
         what = "in the named quantities" if named else in_what(hypothesis)
         alike = rows["equivalence_pvalue"] < model.alpha
         for text, own in ("is shown", rows[alike]), ("is not shown", rows[~alike]):
-            each = zip(_pairs(own, by, "and"), own["equivalence_pvalue"], strict=True)
+            each = zip(_pairs(own, model, "and"), own["equivalence_pvalue"], strict=True)
             if pairs := [f"{pair} ({p_equals(pvalue)})" for pair, pvalue in each]:
-                who = "; ".join(pairs) if len(pairs) <= MOST_HITS else f"{len(pairs)} pairs"
+                who = "; ".join(pairs) if len(pairs) <= MOST_NAMED else f"{len(pairs)} pairs"
                 yield f"Equivalence within the margin, {what}, {text} for {who}."
 
 
-def of_covariates(model: ModelResults, by: str | None) -> Iterator[str]:
+def of_covariates(model: ModelResults) -> Iterator[str]:
     """Whether each covariate has an effect, in each group."""
     for term, rows in model.scoped("effect").groupby("hypothesis", sort=False):
         claim = "the covariates have an effect" if term == "effects" else f"{term} has an effect"
@@ -110,7 +108,7 @@ def of_covariates(model: ModelResults, by: str | None) -> Iterator[str]:
             yield f"After adjustment, {claim} in {count} of the {len(rows)} groups."
             continue
         for row in rows.itertuples():
-            where = f" in {group_name(row.a, by)}" * (len(model.groups) > 1)
+            where = f" in {model.group_name(row.a)}" * (len(model.groups) > 1)
             yield _evidence(claim + where, row.adjusted_pvalue, model.alpha, len(rows) > 1)
 
 
@@ -139,13 +137,15 @@ def sizes_of_effects(model: ModelResults) -> list[str]:
         rows = rows[(meanings["state"].astype("str") == "-1").to_numpy()]
     said = []
     for row in rows.sort_values(["later", "pvalue"]).itertuples():
-        size, change = np.array([row.estimate, row.lower, row.upper]), " changes by"
+        label, ends = model.labels[row.parameter], np.array([row.estimate, row.lower, row.upper])
+        change, unit = " changes by", f" {label.unit}".rstrip() * (row.scale == "natural")
         if row.scale in MULTIPLIED:
-            size, change = np.exp(size), f"{MULTIPLIED[row.scale]} is multiplied by"
+            ends, change = np.exp(ends), f"{MULTIPLIED[row.scale]} is multiplied by"
+        size, lower, upper = map(number, ends)
         said.append(
-            f"For {row.term} ({row.contrast}), {lowered(model.labels[row.parameter])}{change} "
-            f"{size[0]:.3g} ({percent(model.level)} interval {size[1]:.3g} to {size[2]:.3g}; "
-            f"adjusted {p_equals(row.adjusted_pvalue)})."
+            f"For {row.term} ({row.contrast}), {lowered(label.words)}{change} {size}{unit} "
+            f"({percent(model.level)} interval {lower} to {upper}; adjusted "
+            f"{p_equals(row.adjusted_pvalue)})."
         )
     return said
 
@@ -157,5 +157,5 @@ def _evidence(claim: str, pvalue: float, alpha: float, adjusted: bool = False) -
     return f"There is {finding} that {claim} ({'adjusted ' * adjusted}{p_equals(pvalue)})."
 
 
-def _pairs(rows: pd.DataFrame, by: str | None, link: str) -> list[str]:
-    return [f"{group_name(x.b, by)} {link} {group_name(x.a, by)}" for x in rows.itertuples()]
+def _pairs(rows: pd.DataFrame, model: ModelResults, link: str) -> list[str]:
+    return [f"{model.group_name(x.b)} {link} {model.group_name(x.a)}" for x in rows.itertuples()]

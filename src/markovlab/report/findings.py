@@ -1,166 +1,211 @@
-"""How the groups of a study differ, in the words of those who watch the animals."""
+"""How the groups of a study differ, in the words and units of those who watch the animals."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from markovlab.hmm.transitions.dwell import SIZE
 from markovlab.report import answers
+from markovlab.report.labels import SHARES, Label
 from markovlab.report.results import ModelResults
-from markovlab.report.wording import STREAMS, group_name, joined, lowered, p_equals
-from markovlab.study.diagnostics import mean_budgets
+from markovlab.report.wording import STREAMS, lowered, number, p_equals
+from markovlab.study.levels import percent
 
 MOTION = ("step", "speed")
+PHRASES = {
+    ("step", "zero_mass"): "stops {} often",
+    ("step", "sd"): "moves {} unevenly",
+    ("angle", "concentration"): "goes {} straight",
+    ("angle", "mean"): "turns in another direction",
+}
+MOST_POINTS = 6  # under the answer; the tables have the rest
 
 
-def verdict(model: ModelResults, by: str | None) -> str:
-    """The paragraph that leads: states that do not correspond, the tests, and the main finding."""
-    names = [group_name(group, by) for group in model.groups["group"]]
-    said = [_unlike(model, by)] if model.unlike else []
+class Answer(NamedTuple):
+    text: str
+    points: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join([self.text, *(f"- {point}" for point in self.points)])
+
+
+def answer(model: ModelResults) -> Answer:
+    """What differs and by how much, and the tests that say so."""
+    tests = [*answers.of_tests(model)]
+    rest = [*answers.equivalences(model), *answers.of_covariates(model)]
+    lead, points, pairs = list[str](), list[str](), model.pairs
     if len(model.terms):
-        said += answers.of_terms(model)
-    elif model.controlled:
-        said += answers.against_controls(model, by)
-    elif len(model.scoped("groups", "within")) or model.tests.empty:
-        said.append(answers.answer(model.tests, names, model.alpha))
-    said += answers.too_few(model, by)
-    said += answers.equivalences(model, by)
-    said += answers.of_covariates(model, by)
-    if found := differing(model, by):
-        said.append(f"The main finding: {found[0]}")
-    elif not _rejected(model)["void"].all():
-        said.append(_clearest(model, by))
-    if model.unlike:
-        said.append(common_shares(model, by))
-    return " ".join(filter(None, said))
+        points = answers.sizes_of_effects(model)
+        lead = [_unlike("the groups")] * model.unlike + points[:1]
+        points = points[1:]
+    elif len(pairs) == 1:
+        pair = next(pairs.itertuples())
+        a, b = map(model.group_name, (pair.a, pair.b))
+        found = [f"{b} {what} than {a}: {size}." for what, size in _findings(model, pair)]
+        lead, points = [_unlike(f"{a} and {b}")] * pair.unlike + found[:1], found[1:]
+        tests += [] if found else _bounds(model, pair)
+    elif len(pairs):
+        points = [_of_line(model, pair) for pair in pairs[pairs["hit"]].itertuples()]
+    elif len(model.groups) > 2:
+        lead = [_unlike("the groups")] * model.unlike
+        tests += _range(model)
+    if len(points) > MOST_POINTS:
+        points[MOST_POINTS - 1 :] = [f"The table below has {len(points) - MOST_POINTS + 1} more."]
+    return Answer(" ".join([*lead, *tests, *rest]), points)
 
 
-def differing(model: ModelResults, by: str | None) -> list[str]:
-    """A sentence for each quantity that differs after adjustment: averages, then the clearest."""
-    if len(model.terms):
-        return answers.sizes_of_effects(model)
-    keys = ["hypothesis", "a", "b"] if model.controlled else ["hypothesis"]
-    rows = _meaningful(model, model.tested)
-    rejected = pd.MultiIndex.from_frame(_rejected(model)[keys])
-    rows = rows[pd.MultiIndex.from_frame(rows[keys]).isin(rejected)]
-    rows = rows[rows["adjusted_pvalue"] <= model.alpha]
-    rows = rows.drop_duplicates(["a", "b", "parameter"])  # by the first hypothesis that finds it
-    rows = rows.assign(later=~((rows["kind"] == "average") & rows["stream"].isin(MOTION)))
+def _unlike(who: str) -> str:
+    return f"The states of {who} do not correspond, so only averages and common states compare."
+
+
+def _of_line(model: ModelResults, pair: Any) -> str:
+    a, b = map(model.group_name, (pair.a, pair.b))
+    lead = f"{b} against {a}" + ", whose states do not correspond" * pair.unlike
+    found = [f"{what}: {size}" for what, size in _findings(model, pair)[:2]]
+    return f"{lead}. It {'. It '.join(found) or 'differs, but in no one quantity clearly'}."
+
+
+def in_brief(model: ModelResults, pair: Any) -> str:
+    """What a line does, in a few words."""
+    return "; ".join(what for what, _ in _findings(model, pair)[:2])
+
+
+def _findings(model: ModelResults, pair: Any) -> list[tuple[str, str]]:
+    """For a pair that differs: what its second group does, and the size of that.
+
+    Speed and the time in common states are given whenever their intervals exclude no change, since
+    they are looked at in every study. Any other quantity must be significant after adjustment. If
+    none is, the clearest is given, and is said to be only that.
+    """
+    rows = model.sizes_by_pair[pair.a, pair.b]
+    if not pair.hit or rows.empty:
+        return []
+    rows = rows[((rows["lower"] > 0) | (rows["upper"] < 0)) & ~model.repeats(rows)]
+    speed = (rows["kind"] == "average") & rows["stream"].isin(MOTION)
+    always = (speed | (rows["kind"] == "common")) & pair.unlike
+    # What the model estimates comes before the averages that follow from it, unless states differ.
+    order = np.select([speed & (always | rows["found"]), always], [0, 1], 2)
+    rows = rows.assign(order=order, z=-(rows["difference"] / rows["se"]).abs())
+    rows = rows.sort_values(["order", "pvalue", "z"])
+    chosen = rows[(rows["order"] < 2) | rows["found"]]
+    if len(chosen):
+        return [(_does(row, model), _size(row, model)) for row in chosen.itertuples()]
+    caveat = "; this is only the clearest of many quantities"
+    return [(_does(row, model), _size(row, model, caveat)) for row in rows[:1].itertuples()]
+
+
+def _bounds(model: ModelResults, pair: Any) -> list[str]:
+    """A large p-value does not show that groups are alike. An interval says how alike they are."""
+    rows = model.sizes_by_pair[pair.a, pair.b]
     return [
-        f"{_comparison(row, model, by)} ({_values(row, model)}; adjusted "
-        f"{p_equals(row.adjusted_pvalue)})."
-        for row in rows.sort_values(["later", "pvalue"]).itertuples()
+        f"The {lowered(model.labels[row.parameter].words)} of {model.group_name(pair.b)} may be "
+        f"anything from {span(row, model.labels[row.parameter])} ({percent(model.level)} interval)."
+        for row in rows[rows["parameter"].isin(model.key_quantities(1))].itertuples()
     ]
 
 
-def _rejected(model: ModelResults) -> pd.DataFrame:
-    """The leading tests that found a difference: those against controls, or of all the groups."""
-    scope, column = ("pair", "adjusted_pvalue") if model.controlled else ("groups", "pvalue")
-    tests = model.scoped(scope)
-    return tests[tests[column] <= model.alpha]
+def _range(model: ModelResults) -> list[str]:
+    rows = model.estimates[model.estimates["parameter"].isin(model.key_quantities(1))]
+    if rows.empty:
+        return []
+    ordered, label = rows.sort_values("estimate"), model.labels[rows["parameter"].iloc[0]]
+    low, high = (
+        f"{quantity(row.estimate, label.unit)} in {model.group_name(row.group)}"
+        for row in ordered.iloc[[0, -1]].itertuples()
+    )
+    return [f"Their {lowered(label.words)} ranges from {low} to {high}."]
 
 
-def common_shares(model: ModelResults, by: str | None) -> str:
-    """The mean share of time in the last of the common states."""
-    if model.shares.empty or model.groups["group"].nunique() > answers.MOST_NAMED:
-        return ""
-    means = mean_budgets(model.shares)
-    last = means[means["state"] == means["state"].iloc[-1]]
-    shares = [f"{row.share:.0%} in {group_name(row.group, by)}" for row in last.itertuples()]
-    order = ordering(model)
+def quantity(value: float, unit: str) -> str:
+    return f"{number(value)}{' ' * (unit[:1] not in '%°')}{unit}"
+
+
+def _size(row: Any, model: ModelResults, caveat: str = "") -> str:
+    label = model.labels[row.parameter]
+    values = f"{quantity(row.estimate_b, label.unit)} against {quantity(row.estimate_a, label.unit)}"
+    if row.found:
+        caveat = f"; adjusted {p_equals(row.adjusted_pvalue)}"
+    named = row.kind in ("dwell", *SHARES) and not row.spread  # by what the group is said to do
     return (
-        f"On one set of states common to all, the share of time in state {last['state'].iloc[0]}"
-        f"{f', which has the highest {order},' if order else ''} is {joined(shares)}."
+        f"{f'{lowered(label.words)} ' * (not named)}{values}, or {change(row, label)} "
+        f"({percent(model.level)} interval {span(row, label)}{caveat})"
     )
 
 
-def ordering(model: ModelResults) -> str:
-    """What the numbers of the hidden states follow, such as "mean step length"; or nothing."""
-    if not (order := next(iter(model.fits.values())).get("order")):
-        return ""
-    stream, parameter = STREAMS.get(order[0], order[0]), order[1].replace("_", " ")
-    return f"mean {stream}" if parameter == "mean" else f"{parameter} of {stream}"
+def has_ratio(row: Any) -> bool:
+    """Whether a ratio says more than a difference: of what is positive, but not of a share."""
+    return row.kind not in SHARES and row.symbol != "zero_mass" and not np.isnan(row.ratio)
 
 
-def _unlike(model: ModelResults, by: str | None) -> str:
-    pairs = model.unlike_tests.dropna(subset="b")[["a", "b"]].drop_duplicates().to_numpy()
-    named = [f"{group_name(a, by)} and {group_name(b, by)}" for a, b in pairs]
-    who = ", and of ".join(named) if 0 < len(named) <= 2 else "the groups"
-    return (
-        f"The states of {who} do not correspond: the same number stands for different behaviour, "
-        "so their own switching, shares of time and stays cannot be compared."
-    )
+def _as_ratio(row: Any) -> bool:
+    """Unless one of the estimates is all but zero."""
+    return has_ratio(row) and 1e-3 < row.ratio < 1e3
 
 
-def _meaningful(model: ModelResults, rows: pd.DataFrame) -> pd.DataFrame:
-    """With their meanings. Between groups with unlike states, only what names no state."""
-    meanings = model.meanings.drop(columns="group").rename(columns={"parameter": "symbol"})
-    rows = rows.join(meanings, on="parameter")
-    unlike = pd.MultiIndex.from_frame(model.unlike_tests[["a", "b"]])
-    astray = pd.MultiIndex.from_frame(rows[["a", "b"]]).isin(unlike)
-    return rows[~astray | (rows["state"].astype("str") == "-1")]
+def change(row: Any, label: Label) -> str:
+    """Such as "35% lower", "3.4 times as high" or "12 points higher"."""
+    return "".join(_changed(row, label, row.ratio, row.difference))
 
 
-def _clearest(model: ModelResults, by: str | None) -> str:
-    """Where no adjusted p-value singles one out: what is the most standard errors from zero."""
-    rows = model.differences
-    if model.controlled:
-        rows = rows.merge(_rejected(model)[["a", "b"]].drop_duplicates())
-    rows = _meaningful(model, rows)
-    rows = rows[(rows["lower"] > 0) | (rows["upper"] < 0)]
-    size = (rows["difference"] / rows["se"]).abs().dropna()
-    if size.empty:
-        return ""
-    row = next(rows.loc[[size.idxmax()]].itertuples())
-    return (
-        "The clearest difference, with no allowance for the number looked at: "
-        f"{_comparison(row, model, by)} ({_values(row, model)})."
-    )
+def span(row: Any, label: Label) -> str:
+    """The interval of the `change`, in the same words."""
+    low = _changed(row, label, row.ratio_lower, row.lower)
+    high = _changed(row, label, row.ratio_upper, row.upper)
+    if low[1] != high[1]:
+        return f"{''.join(low)} to {''.join(high)}"
+    first, last = (high, low) if row.upper < 0 else (low, high)
+    return f"{first[0]} to {last[0]}{last[1]}"
 
 
-def _values(row: Any, model: ModelResults) -> str:
-    label = lowered(model.labels[row.parameter])
-    return f"{label}: {row.estimate_b:.3g} against {row.estimate_a:.3g}"
+def _changed(row: Any, label: Label, ratio: float, difference: float) -> tuple[str, str]:
+    """A number, and the words after it."""
+    if not np.isfinite(difference) or (_as_ratio(row) and not ratio < 1e4):
+        return "no limit", ""
+    way = "higher" if difference > 0 else "lower"
+    if not _as_ratio(row):
+        unit = f" points{label.unit[1:]}" if label.unit.startswith("%") else f" {label.unit}"
+        return number(abs(difference), 2), f"{unit.rstrip().replace(' °', '°')} {way}"
+    if row.ratio >= 2:
+        return number(ratio, 2), " times as high"
+    size = 100 * abs(ratio - 1)
+    return f"{size:,.{int(size < 1)}f}%", f" {way}"
 
 
-def _comparison(row: Any, model: ModelResults, by: str | None) -> str:
-    more, less = _phrases(row, model.hidden)
-    phrase = more if row.difference > 0 else less
-    return f"{group_name(row.b, by)} {phrase} than {group_name(row.a, by)}"
+def _does(row: Any, model: ModelResults) -> str:
+    """What a group does if it has more of a quantity, or less."""
 
+    def either(template: str, more: str = "more", less: str = "less") -> str:
+        return template.replace("{}", more if row.difference > 0 else less, 1)
 
-def _phrases(row: Any, hidden: bool) -> tuple[str, str]:
-    """What a group does if it has more of a quantity, and if it has less."""
-
-    def either(template: str, more: str = "more", less: str = "less") -> tuple[str, str]:
-        return template.replace("{}", more, 1), template.replace("{}", less, 1)
-
+    state = model.labeller.state(row)
     if row.spread:
         return either("varies {} from animal to animal")
-    if not hidden:
-        if row.kind == "weights":
-            return either(f"depends {{}} on lag {row.state}")
-        if row.kind == "stationary":
-            return either(f"spends {{}} time in {row.state}")
-        return either(f"goes {{}} often from {row.state or 'anywhere'} to {row.target}")
-    state = f"state {int(row.state) + 1}"
-    within = f" in {state}" * (int(row.state) >= 0)
-    if row.kind == "stationary":
+    if row.kind == "weights":
+        return either(f"depends {{}} on lag {row.state}")
+    if row.term:
+        return either(f"has a {{}} slope on {row.term}", "higher", "lower")
+    if row.kind in SHARES:
         return either(f"spends {{}} time in {state}")
     if row.kind == "dwell":
         return either(f"makes {{}} stays in {state}", "longer", "shorter")
-    if row.kind == "transitions" and row.symbol == SIZE:
+    if row.symbol == SIZE:
         return either(f"makes stays of {{}} regular length in {state}")
     if row.kind == "transitions":
-        move = f"from {state} to state {int(row.target) + 1}"
-        if not row.term:
-            return either(f"switches {{}} readily {move}")
-        return either(f"has a {{}} slope on {row.term} for switching {move}", "higher", "lower")
+        origin = f" from {state}" * (row.state != "")
+        return either(f"goes {{}} often{origin} to {model.labeller.state(row, 'target')}")
+    within = f" in {state}" * (row.state >= 0)
+    if row.stream in MOTION and (row.kind == "average" or row.symbol in ("mean", "meanlog", "scale")):
+        return either(f"moves {{}}{within}", *(("faster", "more slowly") if within else ()))
+    if phrase := PHRASES.get((row.stream, row.symbol)):
+        return either(phrase + within)
     what = f"{row.symbol.replace('_', ' ')} of {STREAMS.get(row.stream, row.stream)}"
-    if row.term:
-        return either(f"has a {{}} slope on {row.term} for the {what}{within}", "higher", "lower")
-    if row.stream in MOTION and (row.kind == "average" or row.symbol == "mean"):
-        return either(f"moves {{}}{within}")
-    if row.stream == "angle" and row.symbol == "concentration":
-        return either(f"turns {{}} erratically{within}", "less", "more")
     return either(f"has a {{}} {what}{within}", "higher", "lower")
+
+
+def table(model: ModelResults) -> pd.DataFrame:
+    """Every difference that the report shows, in its words and units."""
+    rows, labels = model.sizes, [model.labels[name] for name in model.sizes["parameter"]]
+    rows = rows.assign(quantity=[x.words for x in labels], unit=[x.unit for x in labels])
+    columns = "a b quantity unit estimate_a estimate_b difference lower upper ratio ratio_lower"
+    return rows.reindex(columns=[*columns.split(), "ratio_upper", "adjusted_pvalue", "parameter"])

@@ -12,6 +12,7 @@ from markovlab.report.wording import joined, lowered, model_in_words
 from markovlab.study.levels import percent
 from markovlab.tracks import thresholds
 
+MOST_LISTED = 10
 ADJUSTMENTS = {"holm": "Holm's method", "bh": "the method of Benjamini and Hochberg"}
 
 
@@ -38,10 +39,12 @@ def methods(
     level = percent(study["level"])
     if models[0].groups["animals"].max() > 1:
         said.append(f"The {level} intervals allow for differences between animals, by a jackknife.")
+        said.append("They are not adjusted for their number.")
     said.append(f"The significance level was {percent(models[0].alpha)}.")
     if any(model.hidden and len(model.shares) for model in models):
         said.append(
-            "Shares of time were compared on common states, from one fit to all the animals pooled."
+            "Time budgets were also compared on common states, from one fit to all the animals "
+            "pooled, with Welch's intervals."
         )
     return " ".join([*said, f"We used markovlab {version('markovlab')}, with the seed {seed}."])
 
@@ -49,6 +52,8 @@ def methods(
 def _data(study: dict[str, Any], facts: dict[str, Any], animals: pd.DataFrame) -> Iterator[str]:
     counts = animals[animals["used"]].groupby("group", sort=False).size()
     sizes = f" ({', '.join(f'{name}: {n}' for name, n in counts.items())})" * (len(counts) > 1)
+    if len(counts) > MOST_LISTED:
+        sizes = f" in {len(counts)} groups of {counts.min()} to {counts.max()}"
     total = animals.loc[animals["used"], "id"].nunique()
     simulated = "simulated " * study["simulated"]
     yield f"We analysed {total} {simulated}animal{'s' * (total > 1)}{sizes}."
@@ -107,7 +112,8 @@ def _equivalence(model: ModelResults) -> Iterator[str]:
     if model.equivalence.empty:
         return
     if isinstance(margin := model.spec["margin"], dict):
-        limits = joined([f"{x:g} in {lowered(model.labels[name])}" for name, x in margin.items()])
+        labels = {model.labels[name]: size for name, size in margin.items()}
+        limits = joined(f"{size * x.factor:g} in {lowered(str(x))}" for x, size in labels.items())
     else:
         limits = (
             f"a factor of {1 + margin:g} in each tested parameter (for a normal mean or a "
@@ -133,14 +139,15 @@ def _fits(model: ModelResults) -> Iterator[str]:
             "(logs and log-odds), which were integrated out by Laplace's approximation."
         )
     if pooled:
-        who = joined(pooled) if len(pooled) < len(model.fits) else "each group"
+        who = joined(pooled, MOST_LISTED) if len(pooled) < len(model.fits) else "each group"
         why = "" if random == POOLED else ", being too few or too alike for random effects"
         yield f"The animals of {who} shared one set of parameters{why}."
     laws = [fit["initial"] for fit in model.fits.values()]
     words = {"free": "was estimated", "stationary": "was the stationary one"}
     ways = [words[law] if isinstance(law, str) else f"was fixed at {law}" for law in laws]
     if len(set(ways)) > 1:
-        ways = [f"{way} for {group}" for way, group in zip(ways, model.fits, strict=True)]
+        groups = pd.Series(list(model.fits)).groupby(pd.Series(ways), sort=False)
+        ways = [f"{way} for {joined(own, MOST_LISTED)}" for way, own in groups]
     yield (
         f"The law of the first hidden state {joined(list(dict.fromkeys(ways)))}, and each fit was "
         "started from several points."

@@ -1,14 +1,15 @@
-"""A study's results in words: labels, models, and what the tests found."""
+"""Words that the parts of a report share: for numbers, hypotheses, groups and models."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from markovlab.hmm.transitions.dwell import SIZE
 from markovlab.io.write import read_written
-from markovlab.study.covariates import OF_TRANSITIONS, Curves
 
 IN_WHAT = {
     "all": "overall",
@@ -37,54 +38,18 @@ def read_result(path: Path | str) -> pd.DataFrame:
     return read_written(path, text=["id", "group", "a", "b", "hypothesis", "state", "note", "at"])
 
 
-def stream_labels(units: dict[str, str]) -> dict[str, str]:
-    length, time = units.get("length"), units.get("time")
-    return {
-        "step": f"Step length ({length})" if length else "Step length",
-        "speed": f"Speed ({length}/{time})" if length and time else "Speed",
-        "angle": "Turning angle",
-    }
-
-
-def parameter_labels(meanings: pd.DataFrame, units: dict[str, str]) -> dict[str, str]:
-    """Plain names for the quantities of a table of `meanings`."""
-    return {
-        row.name: f"Spread of {lowered(_label(row, {}))}" if row.spread else _label(row, units)
-        for row in meanings.itertuples()
-    }
-
-
-def panel_labels(found: Curves, meanings: pd.DataFrame, units: dict[str, str]) -> dict[str, str]:
-    """Plain names for the emission parameters among some predictions, whatever the state."""
-    rows = {name: own[0][0] for name, own in found.panels.items() if name not in OF_TRANSITIONS}
-    first = meanings.loc[list(rows.values())].assign(state=-1, name=list(rows), spread=False)
-    return parameter_labels(first, units)
-
-
 def lowered(label: str) -> str:
-    return label if label.startswith("P(") else label[0].lower() + label[1:]
+    return label[0].lower() + label[1:]
 
 
-def _label(row: Any, units: dict[str, str]) -> str:
-    if row.kind == "weights":
-        return f"Weight of lag {row.state}"
-    if isinstance(row.state, str):  # a chain's context or symbol
-        return f"P({row.state}→{row.target})" if row.target else f"Share of {row.state}"
-    state, move = f"state {row.state + 1}", f"{row.state + 1}→{row.target + 1}"
-    if row.kind == "transitions" and row.parameter == SIZE:
-        return f"Regularity of stays in {state} (size)"
-    if row.kind == "transitions":
-        return f"Effect of {row.term} on {move}" if row.term else f"P(state {move})"
-    if row.kind not in ("emissions", "average"):
-        known = {"stationary": f"Share of {state}", "dwell": f"Stay in {state} (intervals)"}
-        return known.get(row.kind, row.name)
-    words = f"{row.stream} {row.parameter.replace('_', ' ')}" + f", {state}" * (row.state >= 0)
-    words += ", over all states" * (row.kind == "average")
-    if row.term:  # on the scale of the link, so not in the parameter's unit
-        return f"Effect of {row.term} on {words}"
-    unit = {"step": units.get("length"), "angle": "rad"}.get(row.stream)
-    words += f" ({unit})" if unit and row.parameter in ("mean", "sd") else ""
-    return words[0].upper() + words[1:]
+def number(value: float, digits: int = 3) -> str:
+    """So many significant digits, without an exponent where none is needed."""
+    if np.isinf(value):
+        return "no limit"
+    rounded = float(f"{value:.{digits}g}")
+    if value == 0 or 10 ** (digits - 1) <= abs(rounded) < 1e9:
+        return f"{value + 0.0:,.0f}".replace("-", "−")
+    return f"{value:#.{digits}g}".replace("-", "−")
 
 
 def p_equals(pvalue: float) -> str:
@@ -98,17 +63,6 @@ def in_what(hypothesis: str) -> str:
 def for_a_config(note: str) -> str:
     """The library's advice on its arguments, as a config spells them."""
     return note.replace("paired=False", "`paired: false`").replace("nested=True", "`nested: true`")
-
-
-def cautions(tests: pd.DataFrame) -> list[str]:
-    """The tests' cautions, once each. A boundary matters only where chi-square is used."""
-    said = (
-        for_a_config(text)
-        for row in tests.itertuples()
-        for code, text in row.cautions
-        if code != "boundary" or row.calibration == "chi2"
-    )
-    return list(dict.fromkeys(said))
 
 
 def group_name(name: str, by: str | None) -> str:
@@ -148,5 +102,9 @@ def family_in_words(name: str) -> str:
     return FAMILIES.get(re.sub("[^a-z]", "", name.lower()), name)
 
 
-def joined(items: list[str]) -> str:
+def joined(items: Iterable[str], most: int | None = None) -> str:
+    """As in "a, b and c"; past the `most`, as in "a, b and 7 others"."""
+    items = list(items)
+    if most and len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} others"]
     return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)

@@ -24,3 +24,8 @@ def sparse_columns(spec: Mapping[str, Any]) -> list[str]:
     known = spec.get("known") or []
     scored = [known] if isinstance(known, str) else list(known)
     return [x for x in trials if isinstance(x, str)] + scored
+
+
+def common_share(state: object) -> str:
+    """The name, in a study's tables, of the share of time in a common state, counted from 1."""
+    return f"common[{state}]"

@@ -1,18 +1,25 @@
 """Fits to each of several samples, and the tables that come from them."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from markovlab.comparison.allocation import Allocation
+from markovlab.comparison.pseudovalues import Jackknife
+from markovlab.comparison.samples import Samples
 from markovlab.core.errors import InputError
 from markovlab.core.layout import Quantity
 from markovlab.core.random import Seed
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.model import HMM
 from markovlab.hmm.result import HMMFit
+from markovlab.inference.intervals import summarise
+from markovlab.inference.mixed.population import fit_population
 from markovlab.inference.result import FitResult, Model
+from markovlab.study.states import descriptive_names
 
 
 def facts(result: object, names: Iterable[str], notes: Iterable[str]) -> dict[str, Any]:
@@ -68,13 +75,67 @@ def _without_formulas(model: HMM) -> HMM:
     return HMM(model.states, {name: plain(one) for name, one in model.family.items()})
 
 
-def common_shares(model: Model, groups: Mapping[str, pd.DataFrame], rng: Seed) -> pd.DataFrame:
-    """Each animal's time in the states of one fit to all the groups, of a model that pools them."""
+def fit_like(
+    model: Model, rows: pd.DataFrame, reference: FitResult | None, rng: np.random.Generator
+) -> FitResult:
+    """The fit to these rows, with its states numbered as a test against `reference` pairs them."""
+    fit = model.fit(rows, rng=rng)
+    if not (isinstance(fit, HMMFit) and reference):
+        return fit
+    inner, everyone = fit.likelihood.conditional, fit.individuals
+    try:
+        theirs = inner.layout.pack(reference.estimate)[None]
+    except InputError:  # they have other levels, so no test pairs their states either
+        return fit
+    beta = fit.theta[None, : inner.layout.size]
+    if (inner.layout.align(beta, theirs) == beta).all():
+        return fit
+    # A population's states cannot be renumbered afterwards.
+    pooled = inner.fitter.search(everyone, rng)
+    pooled = replace(pooled, theta=inner.layout.align(pooled.theta[None], theirs)[0])
+    return model.result(
+        *fit_population(inner, pooled, everyone, fit.model.random, rng, theirs), everyone
+    )
+
+
+def common_fit(model: Model, groups: Mapping[str, pd.DataFrame], rng: Seed) -> dict[str, Any]:
+    """One fit to all the groups, of a model that pools them.
+
+    It gives each animal's `shares` of time. For an HMM, it also gives the states' `names` and
+    each row's state, as `path`.
+    """
     rows = pd.concat(groups.values(), ignore_index=True).drop(columns="block", errors="ignore")
     codes, animals = pd.MultiIndex.from_frame(rows[["group", "id"]]).factorize()
-    budgets = model.fit(rows.assign(id=codes), rng=rng).time_budget()
+    fit = model.fit(rows.assign(id=codes), rng=rng)
+    budgets = fit.time_budget()
     named = animals[budgets.pop("id").to_numpy(int)].to_frame(index=False, name=["group", "id"])
-    return named.join(budgets.reset_index(drop=True))
+    found: dict[str, Any] = {"shares": named.join(budgets.reset_index(drop=True)).to_dict("list")}
+    if isinstance(fit, HMMFit):
+        states = fit.state_table()
+        found |= {"names": descriptive_names(fit, rows, states), "path": states["state"].to_numpy()}
+    return found
+
+
+def summary_with_averages(fit: FitResult, level: float) -> pd.DataFrame:
+    """The fit's `summary`, and the same for the averages over its states."""
+    layout, table = fit.likelihood.layout, fit.summary(level)
+    if not layout.averages(fit.theta[None]):
+        return table
+    more = summarise(fit.likelihood, fit.theta, fit.individuals, level, report=layout.averages)
+    return pd.concat([table, more])
+
+
+def pseudo_values(fit: HMMFit) -> pd.DataFrame:
+    """What each animal says of each quantity on its own: the values that a test compares.
+
+    Its estimates in a mixed fit lean towards its group's, so their scatter would be too small.
+    """
+    samples = Samples((fit.likelihood,), (fit.individuals[None],))
+    jackknife = Jackknife(samples, fit.theta[None], Allocation.plain([len(fit.individuals)]))
+    found = jackknife.of_quantities(jackknife.common_quantities())
+    each = zip(found.names, found.scales, found.values.T, strict=True)
+    values = {name: scale.inverse(x) for name, scale, x in each}
+    return pd.DataFrame(values, pd.Index(fit.data.ids, name="id"))
 
 
 def by_individual(model: Model, fit: FitResult, rows: pd.DataFrame) -> pd.DataFrame:

@@ -1,23 +1,30 @@
 """Tests between named samples, and the planning of a study from a pilot."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from markovlab.comparison.allocation import allocate
 from markovlab.comparison.compare import compare, compare_individuals
+from markovlab.comparison.differences import from_units
 from markovlab.comparison.equivalence import Margin
 from markovlab.comparison.pairs import adjusted, pairs_of, pairs_table, pairwise_tests
 from markovlab.comparison.planning.power import Power, power
+from markovlab.comparison.pseudovalues import PseudoValues
 from markovlab.comparison.result import Comparison
-from markovlab.core.errors import FitError
+from markovlab.core.errors import FitError, unknown
 from markovlab.core.layout import DERIVED
+from markovlab.core.links import REAL, Link
 from markovlab.core.notes import UNLIKE
-from markovlab.inference.result import Model
+from markovlab.inference.result import FitResult, Model
+from markovlab.study.columns import common_share
 from markovlab.study.levels import alpha_of
 
-Samples = Mapping[str, pd.DataFrame]
+Samples = Mapping[str, Any]  # tables, or fits to them
 Control = str | Mapping[str, str] | None
+MOST_IN_PAIRS = 6  # groups, which make 15 pairs
 OUTCOME = ["statistic", "df", "chi2_pvalue", "pvalue", "mc_error", "calibration"]
 
 
@@ -31,7 +38,8 @@ def compare_named(
         )
     if options.get("calibration") in ("individuals", "permutation"):  # each is a sample of one
         options["calibration"] = "auto"
-    return compare_individuals(model, *samples.values(), **options)
+    (only,) = samples.values()
+    return compare_individuals(model, only.data if isinstance(only, FitResult) else only, **options)
 
 
 def pairs_at(
@@ -55,13 +63,46 @@ def name_of(equal: str | list[str]) -> str:
     return equal if isinstance(equal, str) else " + ".join(equal)
 
 
-def comparisons(groups: Samples, control: Control) -> list[tuple[str, tuple]]:
-    """Each group against its control; or all at once, and each pair of more than two."""
+def comparisons(
+    groups: Sequence[str], control: Control, pairs: bool | None = None
+) -> list[tuple[str, tuple]]:
+    """Each line against its control; or all the groups at once, and then their `pairs`.
+
+    By default only a few groups are tested in pairs, since pairs grow as their square. A group that
+    a mapping of controls does not name is in no test.
+    """
     if len(groups) < 2:
         return []
-    pairs = pairs_of(list(groups), control) if control or len(groups) > 2 else []
-    listed: list[tuple[str, tuple]] = [] if control else [("groups", tuple(groups))]
-    return listed + [("pair", pair) for pair in pairs]
+    if isinstance(control, Mapping):
+        named = [*control, *control.values()]
+        for name in set(named) - set(groups):
+            raise unknown("group", name, groups)
+        groups = [name for name in groups if name in named]
+    if control:
+        return [("pair", pair) for pair in pairs_of(groups, control)]
+    listed: list[tuple[str, tuple]] = [("groups", tuple(groups))]
+    if len(groups) > 2 and (len(groups) <= MOST_IN_PAIRS if pairs is None else pairs):
+        listed += [("pair", pair) for pair in pairs_of(groups, None)]
+    return listed
+
+
+def share_differences(
+    model: Model, groups: Samples, shares: pd.DataFrame, level: float, **design: Any
+) -> pd.DataFrame:
+    """Two groups' mean `shares` of time in the common states, with intervals on a test's units."""
+    parts = [model.read(rows) for rows in groups.values()]
+    kept = [np.arange(part.individuals) for part in parts]
+    allocation = allocate(parts, kept, design.get("paired"), design.get("nested", False), ())
+    if not allocation.several:
+        return pd.DataFrame()
+    animals = [(group, id) for group, part in zip(groups, parts, strict=True) for id in part.ids or ()]
+    values = shares.pivot(index=["group", "id"], columns="state", values="share").loc[animals]
+    names = [common_share(state) for state in values]
+    scale = Link("share", REAL.forward, lambda x: np.clip(x, 0, 1))
+    units = values.groupby(allocation.unit).mean().to_numpy()
+    pseudo = PseudoValues(names, units, np.zeros((2, len(names))), allocation, [scale] * len(names))
+    (table,) = from_units(pseudo, level)
+    return table.rename_axis("parameter").reset_index().assign(**dict(zip("ab", groups, strict=True)))
 
 
 def one_of_pairs(model: Model, samples: Samples, needed: float, **options: Any) -> Comparison:

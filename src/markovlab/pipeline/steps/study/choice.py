@@ -13,6 +13,7 @@ from markovlab.core.inputs import VALUE
 from markovlab.core.random import stream
 from markovlab.io.write import read_written, write_table
 from markovlab.pipeline.cache import Kept
+from markovlab.pipeline.lifecycle import counted
 from markovlab.study.animals import model_and_table, split, usable_rows
 
 COLUMNS = "set group model rank loglik difference se lower upper values mixed converged failed"
@@ -27,7 +28,7 @@ def run(
         models, table = _on_one_table(specs, steps)
         for _ in specs:  # every model is scored on the same animals
             table = usable_rows(table, read_written(next(paths), text=["group", "id"]))
-        for group, rows in split(table, "group").items():
+        for group, rows in counted(split(table, "group").items(), "groups"):
             compute = partial(ranked, models, rows, stream(seed, "choice", group))
             found = kept.get([group, repr(models)], [rows], compute)
             tables.append(pd.DataFrame(found).assign(set=number, group=group))

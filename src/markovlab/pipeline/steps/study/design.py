@@ -9,7 +9,7 @@ import pandas as pd
 from markovlab.core.errors import InputError
 from markovlab.core.random import stream
 from markovlab.io.write import read_written, write_table
-from markovlab.pipeline.lifecycle import announce
+from markovlab.pipeline.lifecycle import counted
 from markovlab.report.wording import for_a_config
 from markovlab.study.animals import model_and_table, usable_rows
 from markovlab.study.designs import analyse, factors_of, means_of, simple_effects
@@ -35,8 +35,7 @@ def run(
     table = usable_rows(table, read_written(animals, text=["group", "id"]))
     factors, notes = Factors(**design), list[tuple[str, str]]()
     tables: dict[str, list[pd.DataFrame]] = {"terms": [], "effects": [], "contrasts": []}
-    for number, equal in enumerate(hypotheses):
-        announce(f"  testing {name_of(equal)}: {factors.formula}")
+    for number, equal in enumerate(counted(hypotheses, "tests")):
         rng = stream(seed, name, name_of(equal))
         try:
             found = analyse(factors, model, table, equal=equal, draws=draws, rng=rng)

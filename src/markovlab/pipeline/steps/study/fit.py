@@ -1,72 +1,168 @@
 """One model of a study, fitted to each group. An animal's estimates are its own in that fit."""
 
-import json
 from collections import defaultdict
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from markovlab.core.errors import InputError
+from markovlab.core.errors import FitError, InputError
 from markovlab.core.random import stream
-from markovlab.hmm.labelling import ranking
 from markovlab.hmm.result import HMMFit
+from markovlab.inference.result import FitResult
 from markovlab.io.store.saved import save
-from markovlab.io.write import safe_name, write_table
+from markovlab.io.write import safe_name
 from markovlab.pipeline.cache import Kept
-from markovlab.study.animals import model_and_table, split, usable_groups
+from markovlab.pipeline.lifecycle import counted
+from markovlab.study.animals import split
 from markovlab.study.covariates import covariates_of, curves, predictions
-from markovlab.study.fits import by_individual, facts, meanings, why_unusable
+from markovlab.study.fits import (
+    by_individual,
+    common_fit,
+    facts,
+    fit_like,
+    meanings,
+    pseudo_values,
+    summary_with_averages,
+    why_unusable,
+)
 from markovlab.study.levels import AtLevel
+from markovlab.study.states import descriptive_names
+from markovlab.study.tests import Control
 
 FACTS = ["observations", "loglik", "aic", "bic", "converged", "starts", "starts_agreeing", "mixed"]
 
 
-def run(
-    steps: Path,
-    fits: Path,
-    fit_details: Path,
-    name: str,
-    spec: dict,
-    seed: int,
-    level: float,
-    **tables: Path,
-) -> None:
-    try:
-        model, table = model_and_table(spec, steps)
-    except InputError as error:
-        raise InputError(f"study.models.{name}: {error}") from None
-    animals = screened(model, table, name)
-    kept = Kept(f"{name}.fit", __file__, [spec, repr(model), seed, level])
-    fits.mkdir()
-    found: dict[str, list[pd.DataFrame]] = defaultdict(list)
-    details = {}
-    for group, own in usable_groups(table, animals).items():
-        path = fits / f"{safe_name(group)}.json"
-        compute = partial(fit_group, model, own, stream(seed, name, "group", group), path, level)
-        result = kept.get(["group", group], [own], compute)
-        parts = {"groups": pd.DataFrame([{"animals": own["id"].nunique(), **result["facts"]}])}
-        if "saved" in result:
-            path.write_text(result["saved"], encoding="utf-8")
-            details[group] = result["details"]
-            parts |= {key: pd.DataFrame(columns) for key, columns in result["tables"].items()}
-            states = parts.get("states", own.get("value"))  # those of a chain are its symbols
-            places = own.filter(["id", "segment", "time"])
-            parts["states"] = places.join(states).rename(columns={"value": "state"})
-        for key, part in parts.items():
-            found[key].append(part.assign(group=group)[["group", *part]])
-    kept.forget_the_rest()
-    if not details:
-        raise InputError(f"The model {name} fits no group. {result['facts']['note']}")
-    animals = animals.merge(pd.concat(found["animals"]), how="left", on=["group", "id"])
-    animals.insert(3, "fitted", animals.pop("fitted").notna())
-    found["animals"] = [animals]
-    for key, path in tables.items():
-        # A model with no formula has no predictions, though another of its study may have.
-        write_table(pd.concat(found[key] or [pd.DataFrame(columns=["group"])]), path)
-    fit_details.write_text(json.dumps(details))
+class Fits:
+    """The groups' fits. Each is made once, and only if a result that is not kept needs it."""
+
+    def __init__(
+        self,
+        name: str,
+        spec: dict,
+        model: Any,
+        groups: dict[str, pd.DataFrame],
+        control: Control,
+        seed: int,
+        level: float,
+        kept: Kept,
+    ) -> None:
+        self.name, self.spec, self.model, self.groups = name, spec, model, groups
+        self.control, self.seed, self.level, self.kept = control, seed, level, kept
+        self.of = cache(self._fit)
+
+    def sources(self, *groups: str) -> list[str]:
+        """The groups whose data decide these fits: each, and those that number its states."""
+        found = dict.fromkeys(groups)
+        for group in groups:
+            while reference := self._reference(group):
+                found[group := reference] = None
+        return list(found)
+
+    def _reference(self, group: str) -> str | None:
+        """A line's control; for another group, the first control or else the first group."""
+        if "streams" not in self.spec:
+            return None
+        own = self.control if isinstance(self.control, dict) else {}
+        first = next(iter(own.values())) if own else self.control or next(iter(self.groups))
+        # A control that is also a line follows the first, so that no references form a circle.
+        reference = first if group in own.values() else own.get(group, first)
+        return None if group == reference else str(reference)
+
+    def _fit(self, group: str) -> FitResult | InputError:
+        reference = self.of(other) if (other := self._reference(group)) else None
+        rng = stream(self.seed, self.name, "group", group)
+        try:
+            usable = reference if isinstance(reference, FitResult) else None
+            return fit_like(self.model, self.groups[group], usable, rng)
+        except InputError as error:
+            return error
+
+    def described(self, folder: Path, animals: pd.DataFrame) -> tuple[dict, dict[str, Any]]:
+        """The tables and details of all the groups. Each fit is saved in `folder`."""
+        folder.mkdir()
+        found: dict[str, list[pd.DataFrame]] = defaultdict(list)
+        details = {}
+        for group, own in counted(self.groups.items(), "fits"):
+            path, sources = folder / f"{safe_name(group)}.json", self.sources(group)
+            compute = partial(self._describe, group, path)
+            result = self.kept.get(["group", *sources], map(self.groups.get, sources), compute)
+            parts = {"groups": pd.DataFrame([{"animals": own["id"].nunique(), **result["facts"]}])}
+            if "saved" in result:
+                path.write_text(result["saved"], encoding="utf-8")
+                details[group] = result["details"]
+                parts |= {key: pd.DataFrame(columns) for key, columns in result["tables"].items()}
+                states = parts.get("states", own.get("value"))  # those of a chain are its symbols
+                places = own.filter(["id", "segment", "time"])
+                parts["states"] = places.join(states).rename(columns={"value": "state"})
+            for key, part in parts.items():
+                found[key].append(part.assign(group=group)[["group", *part]])
+        if not details:
+            raise InputError(f"The model {self.name} fits no group. {result['facts']['note']}")
+        tables = {key: pd.concat(parts) for key, parts in found.items()}
+        tables["animals"] = animals = animals.merge(tables["animals"], "left", ["group", "id"])
+        animals.insert(3, "fitted", animals.pop("fitted").notna())
+        reference = self.sources(next(iter(details)))[-1]
+        return tables, {"fits": details, "reference": reference}
+
+    def _describe(self, group: str, path: Path) -> dict:
+        fit, rows, level = self.of(group), self.groups[group], self.level
+        if isinstance(fit, InputError):
+            return {"facts": {"note": str(fit)}}
+        try:
+            estimates = summary_with_averages(fit, level)
+        except InputError as error:
+            return {"facts": {"note": str(error)}}
+        save(AtLevel(fit, level), path)
+        known = facts(fit, FACTS, fit.notes)
+        details: dict[str, Any] = {"notes": [(note.code, note) for note in fit.notes]}
+        animals = dots = by_individual(self.model, fit, rows)
+        more = {"budgets": fit.time_budget()}
+        if isinstance(fit, HMMFit):
+            rng, states = stream(self.seed, "residuals", group), fit.state_table()
+            known["autocorrelation"] = fit.autocorrelation(rng).abs().max()
+            estimates["spread"] = fit.spread
+            dots = pseudo_values(fit) if len(animals) > 1 else animals[:0]
+            own = fit.likelihood.own(fit.theta, fit.individuals) if fit.mixed else fit.theta[None]
+            details |= {"own": own, "initial": fit.model.initial}
+            details["names"] = descriptive_names(fit, rows, states)
+            more["states"] = states.drop(columns="id").round(4)
+        if isinstance(fit, HMMFit) and (covariates := covariates_of(self.model)):
+            details["curves"] = found = [curves(fit, name, level=level) for name in covariates]
+            more["predictions"] = predictions(found)
+            more["coefficients"] = fit.coefficients_at(level).reset_index()
+        observed = pd.Series(fit.likelihood.observed, fit.data.ids, dtype=int)
+        animals = animals.assign(observations=observed, fitted=True)[["observations", *animals, "fitted"]]
+        indexed = {"animals": animals, "dots": dots, "meanings": meanings(fit), "estimates": estimates}
+        tables = more | {key: table.reset_index() for key, table in indexed.items()}
+        return {
+            "facts": known,
+            "details": details,
+            "tables": {key: table.to_dict("list") for key, table in tables.items()},
+            "saved": path.read_text(encoding="utf-8"),
+        }
+
+    def on_common_states(self) -> tuple[pd.DataFrame, dict[str, np.ndarray], list[str]]:
+        """Each animal's shares of time, each group's path through the states, and their names.
+
+        There are none for one group, and where no common states can be fitted.
+        """
+        found = self.kept.get(["common states"], self.groups.values(), self._common)
+        shares = found.get("shares", {"group": [], "id": [], "state": [], "share": []})
+        ends = np.cumsum([len(rows) for rows in self.groups.values()])
+        paths = dict(zip(self.groups, np.split(found.get("path", []), ends), strict=False))
+        return pd.DataFrame(shares), paths, found.get("names", [])
+
+    def _common(self) -> dict[str, Any]:
+        hidden = "streams" in self.spec
+        pooled = self.model.replaced(random=None) if hidden else self.model
+        if len(self.groups) > 1:
+            with suppress(FitError):
+                return common_fit(pooled, self.groups, self.seed)
+        return {}
 
 
 def screened(model: Any, table: pd.DataFrame, name: str) -> pd.DataFrame:
@@ -85,48 +181,3 @@ def screened(model: Any, table: pd.DataFrame, name: str) -> pd.DataFrame:
             f"The model {name} has usable animals in only one group. {first['id']}: {first['note']}"
         )
     return animals
-
-
-def fit_group(
-    model: Any, rows: pd.DataFrame, rng: np.random.Generator, path: Path, level: float
-) -> dict:
-    try:
-        fit = model.fit(rows, rng=rng)
-        estimates = fit.summary(level)
-    except InputError as error:
-        return {"facts": {"note": str(error)}}
-    save(AtLevel(fit, level), path)
-    known = facts(fit, FACTS, fit.notes)
-    details: dict[str, Any] = {"notes": [(note.code, note) for note in fit.notes]}
-    observed = pd.Series(fit.likelihood.observed, fit.data.ids, dtype=int)
-    animals = by_individual(model, fit, rows)
-    animals.insert(0, "observations", observed)
-    tables = {"animals": animals.assign(fitted=True), "meanings": meanings(fit)}
-    if isinstance(fit, HMMFit):
-        known["autocorrelation"] = fit.autocorrelation(rng).abs().max()
-        estimates["spread"] = fit.spread
-        details |= of_states(fit)
-    tables = {key: x.reset_index() for key, x in (tables | {"estimates": estimates}).items()}
-    tables["budgets"] = fit.time_budget()
-    if isinstance(fit, HMMFit):
-        tables["states"] = fit.state_table().drop(columns="id").round(4)
-    if isinstance(fit, HMMFit) and covariates_of(model):
-        found = [curves(fit, name, level=level) for name in covariates_of(model)]
-        details["curves"] = found
-        tables["predictions"] = predictions(found)
-        tables["coefficients"] = fit.coefficients_at(level).reset_index()
-    return {
-        "facts": known,
-        "details": details,
-        "tables": {key: x.to_dict("list") for key, x in tables.items()},
-        "saved": path.read_text(encoding="utf-8"),
-    }
-
-
-def of_states(fit: Any) -> dict[str, Any]:
-    """Each animal's working parameters, the first state's law, and what orders the states."""
-    own = fit.likelihood.own(fit.theta, fit.individuals) if fit.mixed else fit.theta[None]
-    ranked = ranking(fit.likelihood.conditional.layout.emissions)
-    ordered = ranked and isinstance(fit.model.initial, str)  # a fixed law keeps their numbers
-    order = [fit.model.streams[ranked[0]].column, ranked[1]] if ranked and ordered else None
-    return {"own": own, "initial": fit.model.initial, "order": order}

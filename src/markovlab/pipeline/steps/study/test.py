@@ -1,30 +1,23 @@
 """One model's tests between the groups of a study and within them, and the sizes of differences."""
 
-import json
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from markovlab.comparison.covariates import covariate_test
+from markovlab.comparison.differences import RATIOS
 from markovlab.comparison.equivalence import Margin
 from markovlab.comparison.result import Comparison
-from markovlab.core.errors import FitError, InputError, listing, located
+from markovlab.core.errors import FitError, InputError, located
 from markovlab.core.random import stream
-from markovlab.core.specs import POOLED
-from markovlab.io.store.models import build_model
-from markovlab.io.write import read_written, write_table
-from markovlab.pipeline.cache import Kept
-from markovlab.pipeline.lifecycle import announce
-from markovlab.study.animals import model_and_table, usable_groups
-from markovlab.study.fits import common_shares, facts
-from markovlab.study.levels import alpha_of, out_of_reach
+from markovlab.pipeline.lifecycle import counted
+from markovlab.pipeline.steps.study.fit import Fits
+from markovlab.study.fits import facts
+from markovlab.study.levels import alpha_of
 from markovlab.study.tests import (
-    Control,
     adjusted_within,
     compare_named,
     comparisons,
@@ -32,141 +25,146 @@ from markovlab.study.tests import (
     is_void,
     name_of,
     one_of_pairs,
+    share_differences,
 )
 
 FACTS = ["statistic", "df", "z", "pvalue", "mc_error", "chi2_pvalue", "calibration", "method"]
 TESTS = ["scope", "a", "b", "hypothesis", *FACTS, "failed", "note"]
-ESTIMATES = ["a", "b", "parameter", "estimate_a", "estimate_b", "difference"]
-DIFFERENCES = [*ESTIMATES, "se", "lower", "upper", "pvalue"]
+PAIR = ["a", "b", "parameter"]
+ESTIMATES = [*PAIR, "estimate_a", "estimate_b", "difference"]
+DIFFERENCES = [*ESTIMATES, "se", "lower", "upper", "pvalue", *RATIOS]
 FINDINGS = ["hypothesis", *ESTIMATES, "pvalue", "adjusted_pvalue"]
 EQUIVALENCE = ["hypothesis", "a", "b", "parameter", "estimate_a", "difference", "lower", "upper"]
 EQUIVALENCE += ["least", "most", "pvalue", "equivalent"]
 
 
-def run(
-    steps: Path, animals: Path, name: str, spec: dict, seed: int, settings: dict, **files: Path
-) -> None:
-    """`settings` are those of `settings_of_tests`."""
-    hypotheses, level, margin = settings["hypotheses"], settings["level"], settings.get("margin")
-    control, effects, between = (
-        settings.get("control"),
-        settings.get("effects"),
-        settings["between"],
-    )
-    model, table = model_and_table(spec, steps)
-    groups = usable_groups(table, read_written(animals, text=["group", "id"]))
-    resampling = {key: settings[key] for key in ("calibration", "draws")}
-    design = {key: settings[key] for key in ("paired", "nested") if key in settings}
-    kept = Kept(f"{name}.test", __file__, [spec, seed, resampling, design, level, margin])
-    with located("study.groups.control" if control else "study.groups"):
-        listed = comparisons(groups, _usable(control, table, groups)) if between else []
-    pairs = sum(scope == "pair" for scope, _ in listed) or 1
-    if settings["within_groups"] or (between and len(groups) == 1 and not effects):
-        listed += [("within", (x,)) for x, rows in groups.items() if rows["id"].nunique() > 1]
-    results: list[dict] = []
-
-    def run_one(scope: str, equal: Any, names: tuple, test: Callable[..., Comparison]) -> None:
-        hypothesis, samples = name_of(equal), {group: groups[group] for group in names}
-        test = partial(test, rng=stream(seed, name, hypothesis, *names))
-        # Named quantities are the same under every hypothesis.
-        own = margin if equal == hypotheses[0] or not isinstance(margin, dict) else None
-        compute = partial(outcome, partial(test, model, samples), names, equal, level, own)
-        key = [hypothesis, *names, *[pairs] * (scope == "pair"), *["effect"] * (scope == "effect")]
-        found = kept.get([*key, *["margin"] * bool(own)], samples.values(), compute)
-        sides = dict(zip("ab", names, strict=False)) if len(names) <= 2 else {}
-        results.append({"scope": scope, "hypothesis": hypothesis, **sides, **found})
-
-    needed = alpha_of(level) / pairs
-    for equal in hypotheses:
-        for scope, names in listed:
-            if scope != "within" or equal != "spread":  # one animal has no spread
-                test = partial(one_of_pairs, needed=needed) if scope == "pair" else compare_named
-                run_one(scope, equal, names, partial(test, equal=equal, **resampling, **design))
-    for term in effects or ():
-        for group in groups:
-            with located(f"study.models.{name}.effects"):
-                run_one("effect", term, (group,), partial(effect, term=term, **resampling))
-    pooled = build_model(spec | {"random": POOLED}) if "streams" in spec else model
-    budgets = kept.get(["shares"], groups.values(), partial(shares, pooled, groups, seed))
-    kept.forget_the_rest()
-    write_table(pd.DataFrame(budgets), files["shares"])
-    write(results, files, settings["adjust"], pairs, level, bool(margin))
+class Question(NamedTuple):
+    scope: str  # "groups", "pair", "within" or "effect"
+    equal: Any  # a hypothesis, or a covariate
+    groups: tuple[str, ...]
 
 
-def _usable(control: Control, table: pd.DataFrame, groups: dict[str, pd.DataFrame]) -> Control:
-    """Without the lines that have no usable animal, which the report names."""
-    lost = set(table["group"].unique()) - groups.keys()
-    if isinstance(control, dict):
-        idle = {control[line] for line in lost & control.keys()}
-        control = {line: own for line, own in control.items() if line not in lost}
-        for name in idle - {*control, *control.values()}:
-            raise InputError(f"No usable animal is left to compare with the control {name}.")
-    return control
+class Tests:
+    """The `questions` that a config asks of one model. `settings` are `settings_of_tests`."""
 
+    def __init__(self, fits: Fits, settings: dict[str, Any]) -> None:
+        self.fits, self.settings, self.level = fits, settings, settings["level"]
+        self.resampling = {key: settings[key] for key in ("calibration", "draws")}
+        self.design = {key: settings[key] for key in ("paired", "nested") if key in settings}
+        groups, control, effects = fits.groups, settings["control"], settings.get("effects", ())
+        with located("study.groups.control" if control else "study.groups"):
+            listed = comparisons(list(groups), control, settings.get("pairs"))
+        listed = listed if settings["between"] else []
+        self.pairs = sum(scope == "pair" for scope, _ in listed) or 1
+        if settings["within_groups"] or (settings["between"] and len(groups) == 1 and not effects):
+            listed += [("within", (x,)) for x, rows in groups.items() if rows["id"].nunique() > 1]
+        self.questions = [
+            Question(scope, equal, names)
+            for equal in settings["hypotheses"]
+            for scope, names in listed
+            if scope != "within" or equal != "spread"  # one animal has no spread
+        ]
+        self.questions += [Question("effect", term, (x,)) for term in effects for x in groups]
 
-def write(
-    results: list[dict], files: dict[str, Path], adjust: str, pairs: int, level: float, margin: bool
-) -> None:
-    rows, alpha = pd.DataFrame(results, columns=TESTS), alpha_of(level)
-    adjusted = adjusted_within(rows, "pvalue", adjust).where(rows["scope"].isin(["pair", "effect"]))
-    rows.insert(TESTS.index("pvalue") + 1, "adjusted_pvalue", adjusted)
-    if margin:
-        largest = (max((x["pvalue"] for x in r.get("alike", ())), default=np.nan) for r in results)
-        rows["equivalence_pvalue"] = list(largest)
-        rows["equivalence_pvalue"] = adjusted_within(rows, "equivalence_pvalue", adjust)
-    write_table(rows, files["tests"])
+    def results(self, shares: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[dict]]:
+        """The tables, and the details of each test."""
+        fits, results = self.fits, []
+        for question in counted(self.questions, "tests"):
+            scope, equal, names = question
+            options, sources = self._options(question), fits.sources(*names)
+            key = [scope, name_of(equal), *sources, len(names), options, self.resampling, self.design]
+            compute = partial(self._outcome, question, **options)
+            found = fits.kept.get(key, map(fits.groups.get, sources), compute)
+            sides = dict(zip("ab", names, strict=False)) if len(names) <= 2 else {}
+            results.append({"scope": scope, "hypothesis": name_of(equal), **sides, **found})
+        return self._tables(results, shares), [result["details"] for result in results]
 
-    def stacked(key: str, columns: list[str]) -> pd.DataFrame:
-        records = [{"hypothesis": r["hypothesis"], **x} for r in results for x in r.get(key, ())]
-        return pd.DataFrame(records, columns=columns)
-
-    gaps = stacked("differences", ["hypothesis", *DIFFERENCES, "adjusted_pvalue"])
-    # The free fits do not depend on the hypothesis, so each pair's differences are given once.
-    write_table(gaps.drop_duplicates(["a", "b", "parameter"])[DIFFERENCES], files["differences"])
-    write_table(findings(gaps, pairs)[FINDINGS], files["tested"])
-    if "equivalence" in files:
-        write_table(stacked("alike", EQUIVALENCE), files["equivalence"])
-    details = [r["details"] | {"attainable": r.get("least", 0) <= alpha / pairs} for r in results]
-    files["details"].write_text(json.dumps(details))
-
-
-def effect(model: Any, samples: dict[str, pd.DataFrame], **options: Any) -> Comparison:
-    (rows,) = samples.values()
-    return covariate_test(model, rows, **options)
-
-
-def shares(model: Any, groups: dict[str, pd.DataFrame], seed: int) -> dict[str, list]:
-    """Empty for one group, and where no common states can be fitted, as the report then says."""
-    if len(groups) > 1:
-        with suppress(FitError):
-            return common_shares(model, groups, seed).to_dict("list")
-    return {"group": [], "id": [], "state": [], "share": []}
-
-
-def outcome(
-    test: Callable[[], Comparison], names: tuple, equal: Any, level: float, margin: Margin | None
-) -> dict:
-    announce(f"  testing {name_of(equal)}: {listing(names)}")
-    try:
-        result = test()
-    except FitError as error:
+    def _options(self, question: Question) -> dict[str, Any]:
+        """What else decides a test's result."""
+        margin, equal = self.settings.get("margin"), question.equal
+        first = equal == self.settings["hypotheses"][0]
+        # The pairs are rounded up, so that one more line seldom changes the draws of the others.
+        pairs = 1 << (self.pairs - 1).bit_length() if question.scope == "pair" else 0
+        typical = [x for x in self.settings["hypotheses"] if x != "spread"]
         return {
-            "note": str(error),
-            "details": {"cautions": [("no_maximum", str(error))], "null": [], "void": False},
+            # Named quantities are the same under every hypothesis, and so are the free fits.
+            "margin": margin if first or not isinstance(margin, dict) else None,
+            "sizes": equal in ("spread", *typical[:1]),
+            "pairs": pairs,
         }
-    found = facts(result, [*FACTS, "failed"], result.cautions) | {"least": result.least_pvalue}
-    cautions = [(note.code, note) for note in result.cautions]
-    limits = out_of_reach("this test", result.least_pvalue, level)
-    found["details"] = {
-        "cautions": [*cautions, *(("few_individuals", text) for text in limits)],
-        "null": result.null,
-        "observed": result.null_reference,
-        "void": len(names) > 1 and is_void(result, equal),
-    }
-    if len(names) == 2:
-        found["differences"] = result.differences(level).reset_index().to_dict("records")
-    if len(names) == 2 and margin:
-        with located("The `margin`"):
-            table = result.equivalence(margin, level).table
-        found["alike"] = table.reset_index().to_dict("records")
-    return found
+
+    def _test(self, question: Question, pairs: int) -> Comparison:
+        (scope, equal, names), fits = question, self.fits
+        options = self.resampling | {"rng": stream(fits.seed, fits.name, name_of(equal), *names)}
+        if scope == "effect":
+            with located(f"study.models.{fits.name}.effects"):
+                return covariate_test(fits.model, fits.groups[names[0]], term=equal, **options)
+        samples = {
+            name: fits.groups[name] if isinstance(fit := fits.of(name), InputError) else fit
+            for name in names
+        }
+        test: Callable[..., Comparison] = compare_named
+        if scope == "pair":
+            test = partial(one_of_pairs, needed=alpha_of(self.level) / pairs)
+        return test(fits.model, samples, equal=equal, **options, **self.design)
+
+    def _outcome(self, question: Question, margin: Margin | None, sizes: bool, pairs: int) -> dict:
+        _, equal, names = question
+        try:
+            test = self._test(question, pairs)
+        except FitError as error:
+            details = {"cautions": [("no_maximum", str(error))], "void": False, "least": 0.0}
+            return {"note": str(error), "details": details}
+        found = facts(test, [*FACTS, "failed"], test.cautions)
+        found["details"] = {
+            "cautions": [(note.code, note) for note in test.cautions],
+            "void": len(names) > 1 and is_void(test, equal),
+            "least": test.least_pvalue,
+            "unlike": [names[j] for j in test.case.unlike],
+        }
+        if len(names) != 2:
+            return found
+        if sizes:
+            gaps = test.differences(self.level, ratios=True)
+            found["differences"] = gaps.reset_index().to_dict("records")
+        adjusted = gaps["adjusted_pvalue"] if sizes else test.adjusted_pvalues()
+        rows = adjusted.rename_axis("parameter").reset_index(name="adjusted_pvalue")
+        found["tested"] = rows.assign(a=names[0], b=names[1]).to_dict("records")
+        if margin:
+            with located("The `margin`"):
+                table = test.equivalence(margin, self.level).table
+            found["alike"] = table.reset_index().to_dict("records")
+        return found
+
+    def _tables(self, results: list[dict], shares: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        def stacked(key: str, columns: list[str]) -> pd.DataFrame:
+            rows = [{"hypothesis": r["hypothesis"], **x} for r in results for x in r.get(key, ())]
+            return pd.DataFrame(rows, columns=columns)
+
+        tests, adjust = pd.DataFrame(results, columns=TESTS), self.settings["adjust"]
+        several = tests["scope"].isin(["pair", "effect"])
+        adjusted = adjusted_within(tests, "pvalue", adjust).where(several)
+        tests.insert(TESTS.index("pvalue") + 1, "adjusted_pvalue", adjusted)
+        if "margin" in self.settings:
+            each = ([x["pvalue"] for x in result.get("alike", ())] for result in results)
+            tests["equivalence_pvalue"] = [max(pvalues, default=np.nan) for pvalues in each]
+            tests["equivalence_pvalue"] = adjusted_within(tests, "equivalence_pvalue", adjust)
+        gaps = stacked("differences", DIFFERENCES)
+        tested = stacked("tested", ["hypothesis", *PAIR, "adjusted_pvalue"]).merge(gaps, on=PAIR)
+        return {
+            "tests": tests,
+            "differences": pd.concat([gaps, *self._on_common_states(gaps, shares)])[DIFFERENCES],
+            "tested": findings(tested, self.pairs)[FINDINGS],
+            "equivalence": stacked("alike", EQUIVALENCE),
+        }
+
+    def _on_common_states(self, gaps: pd.DataFrame, shares: pd.DataFrame) -> list[pd.DataFrame]:
+        """These depend on every group, so they are no part of what is kept of a pair's test."""
+        if "streams" not in self.fits.spec or shares["state"].nunique() < 2:
+            return []
+        own, tables = dict(iter(shares.groupby("group"))), []
+        for pair in gaps[["a", "b"]].drop_duplicates().to_numpy():
+            groups = {name: self.fits.groups[name] for name in pair}
+            both = pd.concat(own[name] for name in pair)
+            tables.append(share_differences(self.fits.model, groups, both, self.level, **self.design))
+        return tables
