@@ -50,12 +50,8 @@ def test_tracks_colour_each_step_and_draw_none_across_a_gap():
     table = pd.DataFrame({"id": "a", **columns})
     figure = checks.tracks(pd.concat([table, table.assign(id="b", step=np.nan)]))
     (ax,) = figure.axes
-    assert [move[:, 0].tolist() for move in ax.collections[0].get_segments()] == [[0, 1], [1, 2]]
-    colours = [
-        "#{:02X}{:02X}{:02X}".format(*np.rint(c * 255).astype(int))
-        for c in ax.collections[0].get_colors()
-    ]
-    assert colours == [style.state_colour(2), style.state_colour(1)]
+    moves = {line.get_color(): line.get_xdata()[:-1].tolist() for line in ax.lines}
+    assert moves == {style.state_colour(2): [0, 1], style.state_colour(1): [1, 2]}
 
 
 def test_each_pair_is_in_its_own_cell():

@@ -107,16 +107,19 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
         ml.save(result, path)
         wrote(path)
     if request and (path := options.get("plot")):
-        from markovlab.plots import style
+        from markovlab.plots import fonts, style
 
+        notes: list[str] = []
         for number, (name, figure) in enumerate(views.figures(result, request)):
             if path.suffix.lower() not in IMAGES:
                 target = path / f"{name}.png"
             else:
                 target = path.with_stem(f"{path.stem}-{name}") if number else path
             with atomic(target) as temporary:
-                style.save(figure, temporary)
+                notes += style.save(figure, temporary) or ()
             wrote(target)
+        for note in fonts.once(notes):
+            click.echo(fill(note, 100), err=True)
     for name, table in TABLES.items():
         if request and (path := options.get(name)):
             write_table(table(result, request), path)

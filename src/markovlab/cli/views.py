@@ -1,7 +1,7 @@
 """The tables and figures of each kind of result. They are generators, made only if asked for."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -203,7 +203,10 @@ def figures(result: Any, request: Request) -> Figures:
         yield "null", tests.null_distribution(observed, df, result.null)
         if 1 < len(result.fits) <= FEW_SAMPLES:
             fits = result.result.fits
-            yield "differences", tests.differences(result.differences(), meanings(fits[0]), level)
+            table = result.differences()
+            labels, factors = _in_units(fits[0], request)
+            table = _scaled(table, table.index, factors)
+            yield "differences", tests.differences(table, meanings(fits[0]), level, labels)
             yield from _checks(request, dict(zip(result.names, fits, strict=True)))
     else:
         yield from _checks(request, _by_group(result))
@@ -213,6 +216,7 @@ def figures(result: Any, request: Request) -> Figures:
 
 def _effects(result: Any, request: Request) -> Figures:
     from markovlab.plots.effects import drawn
+    from markovlab.plots.scales import RowTime
     from markovlab.report.wording import panel_labels
 
     fits = _by_group(result)
@@ -222,16 +226,37 @@ def _effects(result: Any, request: Request) -> Figures:
             labels = panel_labels(found, fit.meanings(), request.table.attrs)
             yield (
                 f"{prefix}against-{safe_name(found.covariate)}",
-                drawn(found, fit.model.states, labels),
+                drawn(found, fit.model.states, labels, time=RowTime.of(request.table)),
             )
 
 
 def _means(found: Any, request: Request) -> Any:
     from markovlab.plots.groups import cell_means
+
+    labels, factors = _in_units(found.result.fits[0], request)
+    means, own = found.means(), found.result.by_unit
+    own = own.assign(**{name: own[name] * factors[name] for name in factors if name in own})
+    return cell_means(_scaled(means, means["parameter"], factors), own, labels)
+
+
+def _in_units(fit: Any, request: Request) -> tuple[dict[str, str], dict[str, float]]:
+    """Plain names for a fit's quantities, and the factors that turn its stays from rows to time."""
+    from markovlab.plots.scales import RowTime
     from markovlab.report.wording import parameter_labels
 
-    labels = parameter_labels(meanings(found.result.fits[0]).reset_index(), request.table.attrs)
-    return cell_means(found.means(), found.result.by_unit, labels)
+    table, time = meanings(fit).rename_axis("name"), RowTime.of(request.table)
+    stays = table["state"][(table["kind"] == "dwell") & ~table["spread"]]
+    labels = parameter_labels(table.reset_index(), request.table.attrs)
+    for name, state in stays.items():
+        where = state if isinstance(state, str) else f"state {state + 1}"
+        labels[name] = f"Mean stay in {where} ({time.unit})"
+    return labels, dict.fromkeys(stays.index, time.length)
+
+
+def _scaled(table: pd.DataFrame, names: Iterable[str], factors: dict[str, float]) -> pd.DataFrame:
+    by = [factors.get(name, 1.0) for name in names]
+    columns = table.columns.intersection(["estimate", "difference", "lower", "upper"])
+    return table.assign(**{column: table[column] * by for column in columns})
 
 
 def _tracks(request: Request) -> Figures:
@@ -246,11 +271,9 @@ def _tracks(request: Request) -> Figures:
 def _checks(request: Request, fits: dict[str, Any]) -> Figures:
     """The checks of each group's fit."""
     from markovlab.plots import checks, overview
+    from markovlab.report.wording import stream_labels
 
-    samples, units = request.samples(), request.table.attrs
-    length, time = units.get("length"), units.get("time")
-    labels = {"step": f"step ({length})"} if length else {}
-    labels |= {"speed": f"speed ({length}/{time})"} if length and time else {}
+    samples, labels = request.samples(), stream_labels(request.table.attrs)
     for name, fit in fits.items():
         rows, prefix = samples[name], f"{safe_name(name)}-" if len(fits) > 1 else ""
         if not fit.likelihood.layout.states:

@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from markovlab.plots import style
+from markovlab.plots import scales, style
+from markovlab.plots.forest import forest
 
 
 def efficiency(curves: pd.DataFrame) -> Figure:
@@ -16,7 +17,7 @@ def efficiency(curves: pd.DataFrame) -> Figure:
     for index, (name, line) in enumerate(curves.groupby("estimator", sort=False), start=1):
         ax.plot(line.theta, line.efficiency, label=name, **_look(index, name))
     ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="θ", ylabel="Variance of ML / variance")
-    figure.legend(loc="outside right center")
+    style.legend(figure, "right center")
     return figure
 
 
@@ -67,7 +68,13 @@ def transitions(cells: pd.DataFrame) -> Figure:
     contexts, symbols, samples = (
         pd.Index(cells[c].unique()) for c in ("state", "target", "sample")
     )
-    figure, axes = style.panels(1, len(symbols), height=1.1 + 0.4 * len(contexts), sharey=True)
+    if len(samples) > len(style.GROUP_PALETTE):
+        moves = "P(" + cells["state"] + " → " + cells["target"] + ")"
+        table = cells.assign(group=cells["sample"], parameter=moves)
+        return forest(list(samples), table, dict(zip(moves, moves, strict=True)))
+    texts, pitch = scales.row_names(c.replace(",", ", ") or "any" for c in contexts)
+    height = 1.1 + max(pitch, 0.4) * len(contexts)
+    figure, axes = style.panels(1, len(symbols), height=height, sharey=True)
     shifts = np.linspace(-0.3, 0.3, len(samples) + 2)[1:-1] * 1.4
     for ax, symbol in zip(axes.flat, symbols, strict=True):
         for index, sample in enumerate(samples):
@@ -78,8 +85,8 @@ def transitions(cells: pd.DataFrame) -> Figure:
                 fmt="o", color=style.group_colour(index), linewidth=0.8, label=sample,
             )  # fmt: skip
         ax.set(xlim=(-0.02, 1.02), xlabel=f"Probability that the next is {symbol}")
-    axes[0, 0].set_yticks(range(len(contexts)), [c.replace(",", ", ") or "any" for c in contexts])
-    axes[0, 0].set(ylabel="After", ylim=(len(contexts) - 0.5, -0.5))
+    scales.name_rows(axes[0, 0], texts, striped=False)
+    axes[0, 0].set_ylabel("After")
     style.legend(figure, ncols=4)
     return figure
 

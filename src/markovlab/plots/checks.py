@@ -1,15 +1,13 @@
 """Figures that show whether a fitted model describes its data."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv, ndtri
 
 from markovlab.core.links import wrap
@@ -21,12 +19,15 @@ from markovlab.hmm.families.circular import Circular
 from markovlab.hmm.law import HMMLaw
 from markovlab.hmm.result import HMMFit
 from markovlab.io.store.plain import Saved
-from markovlab.plots import style
+from markovlab.plots import scales, style
+from markovlab.plots.layout import width as text_width
+from markovlab.plots.scales import ROWS, RowTime
 from markovlab.study.diagnostics import autocorrelation
 
 Fitted: TypeAlias = HMMFit | HMMLaw | Saved | Decoder
 
-MOST_POINTS = 2000  # in a Q-Q plot or a series; more would only make the file large
+MOST_POINTS = 2000  # in a series, or rows whose laws are mixed
+MOST_QUANTILES = 300  # in a Q-Q plot, where so many dots already touch
 
 
 def decoder_of(fit: Fitted, data: Any) -> Decoder:
@@ -38,7 +39,12 @@ def decoder_of(fit: Fitted, data: Any) -> Decoder:
     return (fit if isinstance(fit, HMMLaw) else fit.estimate).given(data)
 
 
-def densities(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = None) -> Figure:
+def densities(
+    fit: Fitted,
+    data: Any = None,
+    labels: Mapping[str, str] | None = None,
+    names: Sequence[str] | None = None,
+) -> Figure:
     """Each stream's histogram under the states' densities, weighted by the time in each state.
 
     Parameters
@@ -49,6 +55,8 @@ def densities(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = 
         have their own parameters. Other data, and a saved fit, use the typical individual's.
     labels : dict, optional
         A label for each stream, such as "Step length (mm)".
+    names : list of str, optional
+        Of the states; by default "State 1" and so on.
 
     Examples
     --------
@@ -59,8 +67,9 @@ def densities(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = 
     """
     decoder = decoder_of(fit, data)
     known, posterior, count = decoder.observations, decoder.posterior(), len(decoder.values)
-    figure, axes = style.panels(1, count, width=style.COLUMN if count == 1 else style.PAGE)
-    streams = zip(axes[0], known.streams, decoder.values, decoder.by_row(), known.y, strict=True)
+    columns = 2 if count == 4 else min(count, 3)
+    figure, axes = style.grid(count, columns, style.COLUMN if count == 1 else style.PAGE)
+    streams = zip(axes, known.streams, decoder.values, decoder.by_row(), known.y, strict=True)
     for ax, stream, own, by_row, y in streams:
         seen, values = ~np.isnan(y), dict(own)
         label = (labels or {}).get(stream.column, stream.column)
@@ -74,7 +83,8 @@ def densities(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = 
                 shape, weights = posterior.T.shape, posterior[rows].T / len(rows)
                 values = {name: np.broadcast_to(x, shape)[:, rows] for name, x in by_row.items()}
             draw(ax, stream.family, values, y[seen], weights)
-    _state_legend(figure, decoder.states, Line2D([], [], color="black", ls="--", label="All"))
+    total = {"All states": Line2D([], [], color="black", ls="--", lw=0.8)}
+    style.legend(figure, keys=style.state_keys(decoder.states, names) | total)
     return figure
 
 
@@ -130,20 +140,25 @@ def _masses(ax: Axes, family: Family, values: Values, y: np.ndarray, weights: np
     ax.plot(centres, masses.sum(axis=0), "k_" if unordered else "k--", lw=0.8, ms=14)
     ax.set(ylabel="Probability", ylim=(0, None))
     if unordered:
-        ax.set_xticks(
-            centres, [f"{x:g}" if isinstance(x, float) else x for x in family.decode(centres)]
-        )
+        names = [scales.number(x) if isinstance(x, float) else x for x in family.decode(centres)]
+        figure: Any = ax.figure
+        inches = figure.get_figwidth() / ax.get_gridspec().ncols - 0.7  # type: ignore[union-attr]
+        style.grow(figure, scales.name_columns(ax, centres, names, inches))
     else:
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.locator_params("x", integer=True)
 
 
-def residuals(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = None) -> Figure:
+def residuals(
+    fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = None, time: RowTime = ROWS
+) -> Figure:
     """Q-Q and autocorrelation plots of each stream's pseudo-residuals, with pointwise 95% bands.
 
     Parameters
     ----------
     fit, data, labels
         As for `densities`.
+    time : RowTime
+        How long a row lasts, such as `RowTime(0.5, "s")`.
 
     Examples
     --------
@@ -157,17 +172,18 @@ def residuals(fit: Fitted, data: Any = None, labels: Mapping[str, str] | None = 
     table = decoder.residuals(generator(0))
     table = table if rows.position is None else table.iloc[rows.position]
     segment = np.repeat(np.arange(len(rows.bounds) - 1), np.diff(rows.bounds))
-    figure, axes = style.panels(len(streams), 2)
-    for (left, right), stream in zip(axes, streams, strict=True):
+    figure, axes = style.grid(2 * len(streams), 2, height=2.0)
+    for left, right, stream in zip(axes[::2], axes[1::2], streams, strict=True):
         z = table[stream.column].to_numpy()
         left.set_title((labels or {}).get(stream.column, stream.column), loc="left")
         _quantiles(left, np.sort(z[~np.isnan(z)]))
         lags, found, pairs = autocorrelation(z, segment)
+        lags = lags * time.length
         right.fill_between(lags, -1.96 / pairs**0.5, 1.96 / pairs**0.5, color=style.BAND, lw=0)
-        right.vlines(lags, 0, found, color=style.PALETTE[1])
+        right.vlines(lags, 0, found, color="black")
         right.axhline(0, color=style.GREY, lw=0.6)
-        right.set(xlabel="Lag (rows)", ylabel="Autocorrelation")
-        right.xaxis.set_major_locator(MaxNLocator(integer=True))
+        right.set(xlabel=f"Lag ({time.unit})", ylabel="Autocorrelation")
+        right.locator_params("x", integer=time.length >= 1)
     return figure
 
 
@@ -175,18 +191,20 @@ def _quantiles(ax: Axes, z: np.ndarray) -> None:
     n = len(z)
     rank = np.arange(1, n + 1)
     expected = ndtri((rank - 0.5) / n)
-    if n > MOST_POINTS:  # evenly along the axis, which keeps every point of the tails
-        evenly = np.linspace(expected[0], expected[-1], MOST_POINTS)
+    if n > MOST_QUANTILES:  # evenly along the axis, which keeps every point of the tails
+        evenly = np.linspace(expected[0], expected[-1], MOST_QUANTILES)
         kept = np.unique(np.searchsorted(expected, evenly))
         rank, expected, z = rank[kept], expected[kept], z[kept]
     low, high = (ndtri(betaincinv(rank, n + 1 - rank, p)) for p in (0.025, 0.975))
     ax.fill_between(expected, low, high, color=style.BAND, lw=0)
     ax.axline((0, 0), slope=1, color=style.GREY, lw=0.6)
-    ax.plot(expected, z, ".", color=style.PALETTE[1], ms=2.5)
+    ax.plot(expected, z, ".", color="black", ms=2.5)
     ax.set(xlabel="Standard normal quantile", ylabel="Pseudo-residual")
 
 
-def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
+def tracks(
+    table: pd.DataFrame, most: int = 12, unit: str = "", names: Sequence[str] | None = None
+) -> Figure:
     """The first few animals' paths, each step in the colour of its state.
 
     Parameters
@@ -197,6 +215,8 @@ def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
         How many animals to draw.
     unit : str
         Of x and y; "degrees" draws them as longitude and latitude.
+    names : list of str, optional
+        Of the states.
 
     Examples
     --------
@@ -210,50 +230,65 @@ def tracks(table: pd.DataFrame, most: int = 12, unit: str = "") -> Figure:
     columns = min(len(animals), 3 if len(animals) in (5, 6, 9) else 4)
     width = style.COLUMN if columns == 1 else style.PAGE
     figure, axes = style.grid(len(animals), columns, width, width / columns + 0.25)
+    dense = sum(len(rows) for _, rows in animals) > style.MOST_VECTORS
     for ax, (id, rows) in zip(axes, animals, strict=True):
         points = rows[["x", "y"]].to_numpy()
         drawn = np.isfinite(points[:-1] + points[1:]).all(axis=1)
         if "step" in rows:
             drawn &= rows["step"].notna().to_numpy()[:-1]
-        moves = np.stack([points[:-1], points[1:]], axis=1)[drawn]
-        colours = [style.state_colour(state) for state in rows["state"].to_numpy()[:-1][drawn]]
-        lines = LineCollection(moves, colors=colours, lw=0.6, capstyle="round")
-        ax.add_collection(lines).set_rasterized(len(moves) > 10 * MOST_POINTS)
+        # Each move is its start, its end and a break.
+        moves = np.stack([points[:-1], points[1:], np.nan * points[1:]], axis=1)[drawn]
+        states = rows["state"].to_numpy()[:-1][drawn]
         # Without the dots, a resting state's short steps would vanish.
-        size = np.clip(600 / max(len(moves), 1), 0.3, 3)
-        x, y = moves[:, 0].T
-        ax.scatter(x, y, size, colours, lw=0, zorder=3, rasterized=lines.get_rasterized())
+        size = np.clip(600 / max(len(moves), 1), 0.3, 3) ** 0.5
+        for state in pd.Series(states).value_counts().index:  # the rarest on top
+            ax.plot(
+                *moves[states == state].reshape(-1, 2).T, "o-", color=style.state_colour(state),
+                lw=0.6, solid_capstyle="round", ms=size, mew=0, markevery=3, rasterized=dense,
+            )  # fmt: skip
         aspect = 1 / np.cos(np.radians(np.nanmean(points[:, 1]))) if unit == "degrees" else 1
         ax.set_aspect(aspect, adjustable="datalim")
-        ax.autoscale_view()
-        ax.locator_params(nbins=3, steps=[1, 2, 5, 10])
-        ax.ticklabel_format(useOffset=False, style="plain")
+        ax.locator_params(nbins=3, min_n_ticks=2)
         ax.tick_params(labelsize=6)
-        if np.nanmax(np.abs(points[:, 0])) >= 1e4 or unit == "degrees":  # long labels would overlap
-            ax.tick_params("x", labelrotation=30)
         ax.set_title(str(id))
-    names = ["Longitude (°)", "Latitude (°)"] if unit == "degrees" else ["x", "y"]
+    axis = ["Longitude (°)", "Latitude (°)"] if unit == "degrees" else ["x", "y"]
     suffix = f" ({unit})" if unit not in ("", "degrees") else ""
-    figure.supxlabel(names[0] + suffix)
-    figure.supylabel(names[1] + suffix)
-    _state_legend(figure, table["state"].max(), shown=(len(animals), table["id"].nunique()))
+    figure.supxlabel(axis[0] + suffix)
+    figure.supylabel(axis[1] + suffix)
+    _state_legend(figure, table, len(animals), names)
     return figure
 
 
-def series(table: pd.DataFrame, stream: str, most: int = 6, label: str | None = None) -> Figure:
+def series(
+    table: pd.DataFrame,
+    stream: str,
+    most: int = 6,
+    label: str | None = None,
+    names: Sequence[str] | None = None,
+) -> Figure:
     """The start of the first few animals' series, each value in the colour of its `state`."""
-    animals = _first(table, most)
-    figure, axes = style.panels(len(animals), height=max(1.0, 2.3 / len(animals)), sharex=True)
+    animals, time = _first(table, most), RowTime.of(table)
+    height = max(1.0, 2.3 / len(animals))
+    if categorical := not pd.api.types.is_numeric_dtype(table[stream]):
+        kinds = pd.Index(table[stream].dropna().unique()).sort_values()
+        texts, pitch = scales.row_names(kinds, 2.0)
+        height = max(height, 0.4 + pitch * len(kinds))
+    figure, axes = style.panels(len(animals), height=height, sharex=True)
     for ax, (id, rows) in zip(axes[:, 0], animals, strict=True):
         shown = rows.iloc[:MOST_POINTS].reset_index(drop=True).dropna(subset=stream)
-        values = shown[stream].astype("str" if shown[stream].dtype == "category" else float)
-        colours = [style.state_colour(state) for state in shown["state"]]
-        ax.scatter(shown.index + 1, values, 5, colours, linewidths=0)
+        values = kinds.get_indexer(shown[stream]) if categorical else shown[stream].to_numpy(float)
+        for state, own in shown.groupby("state").indices.items():
+            ax.plot(
+                (shown.index[own] + 1) * time.length, values[own], "o", ms=2.2, mew=0,
+                color=style.state_colour(state), rasterized=len(table) > style.MOST_VECTORS,
+            )  # fmt: skip
+        if categorical:
+            scales.name_rows(ax, texts)
         cut = f" (first {MOST_POINTS:,} of {len(rows):,} rows)" if len(rows) > MOST_POINTS else ""
         ax.set_title(f"{id}{cut}", loc="left")
-    axes[-1, 0].set_xlabel("Row")
+    axes[-1, 0].set_xlabel("Row" if time == ROWS else f"Time observed ({time.unit})")
     figure.supylabel(label or stream)
-    _state_legend(figure, table["state"].max(), shown=(len(animals), table["id"].nunique()))
+    _state_legend(figure, table, len(animals), names)
     return figure
 
 
@@ -264,13 +299,16 @@ def transitions(fit: Any, most: int = 32) -> Figure:
         np.sort(np.argsort(-counts.sum(axis=k).to_numpy(), kind="stable")[:most]) for k in (1, 0)
     )
     table = fit.transitions.iloc[rows, columns]
-    width = style.COLUMN if len(columns) <= 8 else style.PAGE
-    figure, ax = style.single(width, height=max(2.0, 0.9 + 0.17 * len(rows)))
-    mesh = ax.pcolormesh(table.to_numpy(), cmap="Blues", vmin=0, ec="white", lw=0.5)
     contexts = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in table.index]
-    ax.set_yticks(np.arange(len(rows)) + 0.5, contexts)
-    ax.set_xticks(np.arange(len(columns)) + 0.5, list(map(str, table.columns)))
-    ax.set(xlabel="Next symbol", ylabel="Context, oldest first", ylim=(len(rows), 0))
+    contexts, pitch = scales.row_names(contexts)
+    margin = max(map(text_width, contexts)) + 1.3  # with the colour bar
+    width = style.COLUMN if margin + 0.22 * len(columns) <= style.COLUMN else style.PAGE
+    figure, ax = style.single(width, height=max(2.0, 0.9 + pitch * len(rows)))
+    x, y = (np.arange(count + 1) - 0.5 for count in table.shape[::-1])
+    mesh = ax.pcolormesh(x, y, table.to_numpy(), cmap="Blues", vmin=0, ec="white", lw=0.5)
+    scales.name_rows(ax, contexts, striped=False)
+    style.grow(figure, scales.name_columns(ax, x[1:] - 0.5, table.columns, width - margin))
+    ax.set(xlabel="Next symbol", ylabel="Context, oldest first")
     if table.shape != counts.shape:
         ax.set_title(f"The commonest {len(rows)} of {len(counts):,} contexts", loc="left")
     figure.colorbar(mesh, label="Probability")
@@ -282,12 +320,8 @@ def _first(table: pd.DataFrame, most: int) -> list[tuple[Any, pd.DataFrame]]:
 
 
 def _state_legend(
-    figure: Figure, states: int, *others: Line2D, shown: tuple[int, int] = (1, 1)
+    figure: Figure, table: pd.DataFrame, shown: int, names: Sequence[str] | None
 ) -> None:
-    lines = [
-        Line2D([], [], color=style.state_colour(state), label=f"State {state}")
-        for state in range(1, states + 1)
-    ]
-    title = "The first {} of {} individuals".format(*shown) if shown[0] < shown[1] else None
-    columns = int(figure.get_figwidth() * 1.15)
-    figure.legend(handles=[*lines, *others], loc="outside upper center", ncols=columns, title=title)
+    count, states = table["id"].nunique(), max(table["state"].max(), len(names or ()))
+    title = f"The first {shown} of {count:,} individuals" if shown < count else None
+    style.legend(figure, keys=style.state_keys(states, names), title=title)

@@ -27,7 +27,7 @@ def paths(tracks: dict[str, pd.DataFrame]) -> Figure:
     reach = 0.55 * np.nanmax([(path.max() - path.min()).max() for path in moved.values()])
     for ax, (name, path) in zip(axes, moved.items(), strict=True):
         ax.plot(path.x, path.y, ".-", color="black", linewidth=0.6, markersize=1.5)
-        ax.plot(0, 0, "o", color=style.group_colour(2), markersize=5, label="Start")
+        ax.plot(0, 0, "o", color=style.ACCENT, markersize=5, label="Start")
         x, y = ((path.max() + path.min()) / 2).fillna(0)
         ax.set(title=name, aspect="equal", xlim=(x - reach, x + reach), ylim=(y - reach, y + reach))
     style.legend(figure, "upper right", handletextpad=0)
@@ -57,7 +57,7 @@ def printed_statistics(printed: pd.DataFrame, simulated: pd.DataFrame) -> Figure
         draws = simulated.iloc[:, row.Index].dropna()
         end = 1.05 * max(draws.quantile(0.999), row.statistic)
         ax.hist(draws, 40, (0, end), density=True, color="#BDBDBD", label="Simulated")
-        ax.axvline(row.statistic, color=style.group_colour(2), label="Printed")
+        ax.axvline(row.statistic, color=style.ACCENT, label="Printed")
         ax.set(title=f"Larvae {row.larva_a} and {row.larva_b}, {row.hypothesis}", xlim=(0, end))
     style.legend(figure, "upper right", ncols=2)
     figure.supxlabel("Likelihood-ratio statistic")

@@ -5,16 +5,16 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import pairwise
 
-from matplotlib.axis import Axis
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator
 
 from markovlab.plots import fonts
 
 MOST_LINES = 4
-MOST_PASSES = 4  # of laying out; nearly every figure needs one, or two if a text was wrapped
+MOST_PASSES = 3  # of wrapping, which changes the room; most figures need none
 
 
 def width(text: str, size: float = 8) -> float:
@@ -43,7 +43,8 @@ def wrapped(text: object, inches: float, size: float = 8, lines: int = MOST_LINE
     'w1118; U…10_AE_01'
     """
     whole = shown = str(text)
-    kept = min(len(whole), int(lines * inches / width(" ", size))) // 2
+    fitting = min(lines * inches / (width(whole.replace("\n", " "), size) or 1), 1)
+    kept = int(fitting * len(whole) / 2) + 1  # characters at each end
     while len(found := list(_lines(shown, inches, size))) > lines and kept:
         shown, kept = f"{whole[:kept]}…{whole[-kept:]}".replace("\n", " "), kept - 1
     return "\n".join(found)
@@ -67,13 +68,13 @@ class Layout(ConstrainedLayoutEngine):
     def execute(self, fig: Figure) -> None:
         fonts.assign(fig)
         whole: dict[Text, str] = {}
-        for _ in range(MOST_PASSES):
-            super().execute(fig)
-            changed = [_wrap(text, room, whole) for text, room in _rooms(fig)]
-            changed += [_thin(axis) for ax in fig.axes for axis in (ax.xaxis, ax.yaxis)]
-            if not any(changed):
-                return
         super().execute(fig)
+        for _ in range(MOST_PASSES):
+            if not sum(_wrap(text, room, whole) for text, room in _rooms(fig)):
+                break
+            super().execute(fig)
+        for ax in fig.axes:
+            _thin(ax)
 
 
 def _rooms(figure: Figure) -> Iterator[tuple[Text, float]]:
@@ -82,9 +83,9 @@ def _rooms(figure: Figure) -> Iterator[tuple[Text, float]]:
     for text in figure.texts:
         yield text, figure.bbox.size[int(text.get_rotation() == 90)] - 2 * slack
     for ax in figure.axes:
-        for text in ax.get_children():
-            if isinstance(text, Text) and text not in ax.texts:  # one of its three titles
-                yield text, ax.bbox.width + slack / 2
+        for child in ax.get_children():
+            if isinstance(child, Text) and child not in ax.texts:  # one of its three titles
+                yield child, ax.bbox.width + slack / 2
         yield ax.xaxis.label, ax.bbox.width + slack
         yield ax.yaxis.label, ax.bbox.height + slack
 
@@ -99,16 +100,17 @@ def _wrap(text: Text, room: float, whole: dict[Text, str]) -> bool:
     return text.get_text() != shown
 
 
-def _thin(axis: Axis) -> bool:
-    """Ask for fewer ticks if their numbers touch. Matplotlib supposes that they are short."""
-    locator = axis.get_major_locator()
-    if axis.axis_name != "x" or not isinstance(locator, MaxNLocator) or not axis.axes.axison:  # type: ignore[attr-defined]
-        return False
-    low, high = sorted(axis.get_view_interval())
-    labels = [x for x in axis.get_majorticklabels() if low <= x.get_position()[0] <= high]
-    if max((len(x.get_text()) for x in labels), default=0) <= 3 or labels[0].get_rotation():
-        return False
-    boxes = [label.get_window_extent().padded(0.02 * axis.axes.figure.dpi) for label in labels]
-    if crowded := any(a.overlaps(b) for a, b in pairwise(boxes)):
-        locator.set_params(nbins=max(len(labels) - 2, 1), min_n_ticks=1 + (len(labels) > 2))
-    return crowded
+def _thin(ax: Axes) -> None:
+    """Keep fewer ticks along x if their numbers touch. Matplotlib supposes that they are short."""
+    if not ax.axison or isinstance(ax.xaxis.get_major_locator(), FixedLocator):
+        return
+    ax.apply_aspect()
+    low, high = sorted(ax.get_xlim())
+    labels = [x for x in ax.get_xticklabels() if low <= x.get_position()[0] <= high]
+    boxes = [label.get_window_extent().padded(0.025 * ax.figure.dpi) for label in labels]
+    places, step = [label.get_position()[0] for label in labels], 1
+    start = places.index(0) if 0 in places else 0
+    while any(a.overlaps(b) for a, b in pairwise(boxes[start % step :: step])):
+        step += 1
+    if step > 1:
+        ax.xaxis.set_major_locator(FixedLocator(places[start % step :: step]))

@@ -1,17 +1,21 @@
 """What goes along an axis: plain numbers, time, names, and intervals that may have no end."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
 from markovlab.plots.layout import width, wrapped
 
+ENDS = ["estimate", "lower", "upper"]
 ROW = 0.15  # inches for one line of a name
+MANY = 30  # rows, past which each name gets one line of small type
 REACH = 4  # an end further out than this many typical spans would flatten the rest
 FAR, ENDLESS = 1e6, 1e12  # times the typical value, and outright: such a number means "no limit"
 
@@ -50,6 +54,20 @@ def number(value: float, digits: int = 4) -> str:
     else:
         text = np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
     return text.replace("-", "−")
+
+
+class Grouped(ScalarFormatter):
+    """Matplotlib's numbers, with commas between the thousands of long ones."""
+
+    _long = False
+
+    def set_locs(self, locs: Any) -> None:
+        super().set_locs(locs)
+        self._long = max(map(abs, locs), default=0) >= 10_000
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        text = super().__call__(x, pos)
+        return number(x) if text.lstrip("−").isdigit() and self._long else text
 
 
 def logarithmic(ax: Axes, which: str, low: float, high: float) -> None:
@@ -97,21 +115,21 @@ def limits(
 def intervals(
     ax: Axes,
     places: ArrayLike,
-    values: ArrayLike,
-    lower: ArrayLike,
-    upper: ArrayLike,
+    rows: pd.DataFrame,
     *,
     vertical: bool = False,
     color: str,
     marker: str = "o",
     **look: Any,
 ) -> None:
-    """Estimates with their intervals. Set the limits first: what passes them ends in an arrow."""
-    places, values, lower, upper = (np.asarray(x, float) for x in (places, values, lower, upper))
+    """The `estimate`, `lower` and `upper` of each row. Past the limits, set before, is an arrow."""
+    places = np.asarray(places, float)
+    values, lower, upper = rows[ENDS].to_numpy(float).T
     low, high = ax.get_ylim() if vertical else ax.get_xlim()
 
     def plot(x: np.ndarray, place: np.ndarray, **look: Any) -> None:
-        ax.plot(*((place, x) if vertical else (x, place)), color=color, clip_on=False, **look)
+        both = (place, x) if vertical else (x, place)
+        ax.plot(*both, color=color, clip_on=False, in_layout=False, **look)
 
     ends = np.clip([lower, upper, np.full(len(places), np.nan)], low, high)
     plot(ends.T.ravel(), places.repeat(3), solid_capstyle="butt")
@@ -123,32 +141,64 @@ def intervals(
     plot(inside, places, **{"ls": "", "marker": marker} | look)
 
 
+def name_size(count: int) -> float:
+    """In points, for the names of this many rows."""
+    return 6 if count > MANY else 8
+
+
 def row_names(names: Iterable[object], inches: float = 2.6) -> tuple[list[str], float]:
-    """Names for the rows of a panel, wrapped to this width, and the inches that a row needs.
-
-    Names that shortening would make alike are numbered.
-    """
+    """Names for the rows of a panel, wrapped to this width, and the inches that a row needs."""
     names = list(names)
-    shown = [wrapped(name, inches, lines=3) for name in names]
+    size = name_size(len(names))
+    shown = _distinct(names, inches, size, 1 if len(names) > MANY else 3)
+    return shown, ROW * size / 8 * max((1 + name.count("\n") for name in shown), default=1)
+
+
+def paired(first: Iterable[str], word: str, second: Iterable[str], inches: float) -> list[str]:
+    """Names for `row_names` such as "a against b". On one line, each half is shortened alone."""
+    first, second = list(first), list(second)
+    if len(first) > MANY:
+        size = name_size(len(first))
+        room = inches - width(f" {word} ", size)
+        second = [wrapped(name, 0.4 * room, size, 1) for name in second]
+        first = _distinct(first, room - max(width(name, size) for name in second), size, 1)
+    return [f"{a} {word} {b}" for a, b in zip(first, second, strict=True)]
+
+
+def _distinct(names: list[Any], inches: float, size: float, lines: int) -> list[str]:
+    """Names that shortening would make alike are numbered."""
+    shown = [wrapped(name, inches, size, lines) for name in names]
     if len(set(shown)) < len(set(names)):
-        shown = [wrapped(f"{k}: {name}", inches, lines=3) for k, name in enumerate(names, 1)]
-    return shown, ROW * max((1 + 0.9 * name.count("\n") for name in shown), default=1)
+        return [wrapped(f"{k}: {name}", inches, size, lines) for k, name in enumerate(names, 1)]
+    return shown
 
 
-def name_rows(ax: Axes, names: list[str]) -> None:
-    """A row for each name, from the top."""
-    ax.set_yticks(range(len(names)), names)
+def name_rows(ax: Axes, names: list[str], labelled: bool = True, striped: bool = True) -> None:
+    """A row for each of `row_names`, from the top. Stripes lead the eye along many rows."""
+    ax.set_yticks(range(len(names) * labelled), names * labelled)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, labelsize=name_size(len(names)))
+    if striped and len(names) > 6:
+        corners = np.array([[0, -0.5], [1, -0.5], [1, 0.5], [0, 0.5]])
+        boxes = [corners + np.array([0, row]) for row in range(1, len(names), 2)]
+        stripes = PolyCollection(boxes, fc="#F2F2F2", zorder=0, transform=ax.get_yaxis_transform())
+        ax.add_collection(stripes, autolim=False)
 
 
-def column_names(names: Iterable[object], inches: float) -> tuple[list[str], int, float]:
-    """Names under a panel this wide: their texts, their rotation, and the inches that they take."""
+def name_columns(ax: Axes, places: ArrayLike, names: Iterable[object], inches: float) -> float:
+    """Names under a panel this wide, upright if need be. Returns the further inches they take.
+
+    Where even upright names would touch, they are given at even steps.
+    """
     names = list(map(str, names))
     room = inches / max(len(names), 1)
     level = [wrapped(name, 0.9 * room, lines=99) for name in names]
-    whole = all(width(word) <= 0.9 * room for name in names for word in name.split())
-    if whole and (lines := max((name.count("\n") + 1 for name in level), default=1)) <= 3:
-        return level, 0, ROW * lines
-    upright = [wrapped(name, 1.8, lines=int(np.clip(room / ROW, 1, 3))) for name in names]
-    return upright, 90, max(map(width, upright))
+    whole = all(width(word) <= 0.9 * room for x in names for word in re.split("[ _/-]", str(x)))
+    if whole and (breaks := max((name.count("\n") for name in level), default=0)) < 4:
+        ax.set_xticks(places, level)
+        return ROW * breaks
+    size = 8 if room > ROW else 6
+    step = int(0.7 * ROW / room) + 1
+    upright = _distinct(names, 1.7, size, int(np.clip(room / ROW, 1, 3)))[::step]
+    ax.set_xticks(np.asarray(places)[::step], upright, rotation=90, size=size)
+    return max(width(name, size) for name in upright) - ROW

@@ -26,7 +26,7 @@ def pp_row(cells: pd.DataFrame, curves: pd.DataFrame) -> Figure:
         curve = curves[curves.cell == cell.cell]
         for ax, offset in (top, 0), (bottom, curve.nominal):
             _band(ax, curve.nominal, cell.replicates - cell.failed, offset)
-            ax.plot(curve.nominal, curve.empirical - offset, color=style.group_colour(2))
+            ax.plot(curve.nominal, curve.empirical - offset, color=style.ACCENT)
         lengths = f"n = {cell.n1}" if cell.n1 == cell.n2 else f"n₁ = {cell.n1}, n₂ = {cell.n2}"
         name = f"{cell.cell}\n" if cell.part == "extra" else ""
         top.set(title=f"{name}{lengths}, {cell.df} df", xlim=(0, 1), ylim=(0, 1))

@@ -23,20 +23,23 @@ from PIL import Image
 
 from markovlab.plots import fonts
 from markovlab.plots.layout import Layout, width, wrapped
+from markovlab.plots.scales import Grouped
 
 # States have Okabe and Ito's colours, but for black, which draws totals, and yellow, which is too
 # pale for a line. Groups have others. Each set stays apart in all three kinds of colour blindness.
 PALETTE = ["#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#661100", "#DDCC77"]
 GROUP_PALETTE = ["#000000", "#785EF0", "#EE6677", "#AAAA00", "#882255", "#332288"]
+ACCENT = "#C8102E"  # of a finding, which is neither a state nor a group
 GREY = "#666666"
 BAND = "#E2E2E2"
 COLUMN, PAGE = 3.5, 7.2  # inches
 DPI, PREVIEW_DPI = 300, 150
-MOST_VECTORS = 1000  # points or segments; a denser layer is an image within the vector file
+MOST_VECTORS = 2000  # points or segments; a denser layer is an image within the vector file
 
 STYLE: dict[Any, Any] = {
     "font.size": 8,
     "axes.titlesize": 8.5,
+    "figure.titlesize": 9,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -68,6 +71,9 @@ def panels(
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, squeeze=False, **options)
     for ax in axes.flat:
+        ax.xaxis.set_major_formatter(Grouped())
+        ax.yaxis.set_major_formatter(Grouped())
+        ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
         ax.spines[:].set_in_layout(False)  # they lie within their ticks, and are slow to measure
     return figure, axes
 
@@ -87,6 +93,11 @@ def single(width: float = COLUMN, height: float = 2.3) -> tuple[Figure, Axes]:
     return figure, axes[0, 0]
 
 
+def grow(figure: Figure, inches: float) -> None:
+    """Add height, for text that would otherwise take it from the panels."""
+    figure.set_figheight(figure.get_figheight() + inches)
+
+
 def legend(
     figure: Figure,
     place: str = "upper center",
@@ -100,7 +111,7 @@ def legend(
     if not (keys := _labelled(figure) if keys is None else keys):
         return
     room, beside = figure.get_figwidth() - 0.2, place.startswith(("left", "right"))
-    labels = [wrapped(label, min(room - 0.5, 3.0)) for label in keys]
+    labels = [wrapped(label, min(room - 0.5, 2 if beside else 5)) for label in keys]
     if options.get("title"):
         options["title"] = wrapped(options["title"], room - 0.1)
     for columns in range(1 if beside else min(options.pop("ncols", 9), len(keys)), 0, -1):
@@ -109,8 +120,8 @@ def legend(
             break
     if not beside:
         height = max(sum(0.18 + 0.13 * label.count("\n") for label in stack) for stack in stacks)
-        figure.set_figheight(figure.get_figheight() + height - 0.18)
-    look = {"loc": f"outside {place}", "handlelength": 1.6, "columnspacing": 1.2} | options
+        grow(figure, height - 0.18)
+    look: Any = {"loc": f"outside {place}", "handlelength": 1.6, "columnspacing": 1.2} | options
     # Matplotlib may drop a label that starts with "_", but not one that is set afterwards.
     drawn = figure.legend(list(keys.values()), ["key"] * len(keys), ncols=columns, **look)
     for text, label in zip(drawn.get_texts(), labels, strict=True):
@@ -119,6 +130,7 @@ def legend(
 
 def _labelled(figure: Figure) -> dict[str, Any]:
     keys: dict[str, Any] = {}
+    artist: Any
     for artist in (x for ax in figure.axes for x in (*ax.get_children(), *ax.containers)):
         label = artist.get_label()
         if isinstance(label, str) and not re.fullmatch(r"|_(child|container)\d+|_nolegend_", label):

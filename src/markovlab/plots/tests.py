@@ -1,20 +1,27 @@
 """Figures of comparisons: the null law, the differences, all pairs, and power."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
-from scipy.stats import chi2
+from matplotlib.ticker import PercentFormatter
+from scipy.special import chdtri, gammaln, xlogy
 
-from markovlab.plots import style
+from markovlab.plots import scales, style
+from markovlab.plots.forest import MARGIN, forest
+from markovlab.plots.layout import width as text_width
 from markovlab.study.levels import alpha_of, percent
 
 _LEVELS = (0.001, 0.01)  # shaded apart, where they are stricter than the study's
 _SHADES = ["#08306B", "#2171B5", "#9ECAE1", "#F0F0F0"]
 MOST_DIFFERENCES = 36
+MOST_IN_MATRIX = 20  # groups; the cells of more cannot be read
+NAMES = 3.6  # inches for the names of a figure's only panel
+LEAST_P = 1e-6  # on an axis; a smaller p-value is an arrow at its end
 
 
 def null_distribution(statistic: float, df: int | None, null: np.ndarray | None = None) -> Figure:
@@ -24,8 +31,10 @@ def null_distribution(statistic: float, df: int | None, null: np.ndarray | None 
     """
     figure, ax = style.single()
     draws = np.zeros(0) if null is None else np.asarray(null)[np.isfinite(null)]
-    reach = 1 if df is None else chi2.ppf(0.999, max(df, 1))
-    end = 1.05 * max(statistic, reach, draws.max(initial=0))
+    reach = 1 if df is None else chdtri(max(df, 1), 0.001)
+    reach = max(reach, scales.limits(draws, draws, draws)[1] if len(draws) else 0)
+    beyond = statistic > scales.REACH * reach  # it would squeeze the null law into one bar
+    end = 1.05 * (1.2 * reach if beyond else max(reach, statistic))
     top = None
     if len(draws):
         bins = int(np.clip(25 * end / (draws.max() or end), 40, 200))
@@ -34,25 +43,49 @@ def null_distribution(statistic: float, df: int | None, null: np.ndarray | None 
         top = 1.3 * heights.max()  # a far narrower chi-square law runs off the top
     if df:
         grid = np.union1d(np.linspace(0, end, 300), np.linspace(0, min(end, 5 * df), 300))[1:]
-        ax.plot(grid, chi2.pdf(grid, df), color=style.GREY, label=f"χ², {df} df")
-    shown = format(statistic, ",.0f" if statistic >= 1000 else ".4g")
-    ax.axvline(statistic, color=style.PALETTE[0], label=f"Observed, {shown}")
+        density = np.exp(xlogy(df / 2 - 1, grid / 2) - grid / 2 - gammaln(df / 2)) / 2
+        ax.plot(grid, density, color=style.GREY, label=f"χ², {df} df")
+    look: dict[str, Any] = {"color": style.ACCENT, "label": f"Observed, {scales.number(statistic)}"}
+    if beyond:
+        where = ax.transAxes
+        ax.plot([0.85, 1], [0.5, 0.5], marker=5, markevery=[1], ms=6, transform=where, **look)
+    else:
+        ax.axvline(statistic, **look)
     ax.set(
         xlabel="Largest z" if df is None else "Likelihood-ratio statistic", ylabel="Null density"
     )
     ax.set(xlim=(0, end), ylim=(0, top))
-    figure.legend(loc="outside upper center", ncols=3, handlelength=1, columnspacing=1)
+    style.legend(figure, handlelength=1, columnspacing=1)
     return figure
 
 
-def differences(table: pd.DataFrame, meanings: pd.DataFrame, level: float = 0.95) -> Figure:
-    """The intervals of `test.differences()`: a panel for each parameter of a fit's `meanings`."""
+def differences(
+    table: pd.DataFrame,
+    meanings: pd.DataFrame,
+    level: float = 0.95,
+    labels: Mapping[str, str] | None = None,
+) -> Figure:
+    """The intervals of `test.differences()`: a panel for each parameter of a fit's `meanings`.
+
+    Comparisons have colours, or rows if they outnumber the colours. `labels` names the parameters.
+    """
     if table.empty:
         return style.message("There is no difference to show.")
     panel = meanings.groupby(["stream", "parameter", "term"]).ngroup()
-    table = table.assign(kind=panel[table.index].array)
-    first = dict(zip(table["b"], table["a"], strict=True))
-    others = list(table["b"].unique())
+    labels = {name: (labels or {}).get(name, name) for name in table.index}
+    table = table.assign(
+        kind=panel[table.index].array,
+        estimate=table["difference"],
+        group=[f"{b} − {a}" for a, b in zip(table["a"], table["b"], strict=True)],
+    )
+    pairs, title = list(table["group"].unique()), f"Difference, with {percent(level)} interval"
+    if len(pairs) >= len(style.GROUP_PALETTE):
+        each = table.drop_duplicates("group")
+        short = scales.paired(each["b"], "−", each["a"], MARGIN)
+        rows = table["group"].map(dict(zip(pairs, short, strict=True)))
+        figure = forest(short, table.assign(parameter=table.index, group=rows), labels, reference=0)
+        figure.supxlabel(title)
+        return figure
     names = table.index.unique()
     if len(names) > MOST_DIFFERENCES:
         reach = np.where(table["difference"] > 0, -table["lower"], table["upper"])
@@ -60,28 +93,26 @@ def differences(table: pd.DataFrame, meanings: pd.DataFrame, level: float = 0.95
         chosen = clear.sort_values(ascending=False).index.unique()[:MOST_DIFFERENCES]
         table = table[table.index.isin(chosen)]
     kinds = [rows for _, rows in table.groupby("kind", sort=False)]
-    columns = min(len(kinds), 3)
-    tallest = max(map(len, kinds))
+    texts = [scales.row_names(map(labels.get, rows.index.unique()), 1.5) for rows in kinds]
+    heights = [len(shown) * max(pitch, 0.08 * len(pairs) + 0.1) for shown, pitch in texts]
+    columns = min(len(kinds), 2)
+    heights = [max(heights[k : k + columns]) for k in range(0, len(kinds), columns)]
     width = style.COLUMN if columns == 1 else style.PAGE
-    figure, axes = style.grid(len(kinds), columns, width, 0.8 + 0.14 * tallest)
-    for ax, rows in zip(axes, kinds, strict=True):
-        labels = rows.index.unique()
-        ends = np.append(rows[["lower", "difference", "upper"]].to_numpy(float), 0)
-        ends = ends[np.isfinite(ends)]
-        margin = 0.1 * (np.ptp(ends) or 1)
-        low, high = ends.min() - margin, ends.max() + margin  # an unbounded interval runs off
-        for j, other in enumerate(others):
-            own, colour = rows[rows["b"] == other], style.group_colour(j + 1)
-            y = labels.get_indexer(own.index) + 0.7 * ((j + 0.5) / len(others) - 0.5)
-            ax.hlines(y, own["lower"].clip(low), own["upper"].clip(upper=high), color=colour)
-            ax.plot(own["difference"], y, "o", color=colour, label=f"{other} − {first[other]}")
+    figure, axes = style.grid(
+        len(kinds), columns, width, np.mean(heights) + 0.4, height_ratios=heights
+    )
+    style.grow(figure, 0.5)
+    for ax, rows, (shown, _) in zip(axes, kinds, texts, strict=True):
+        ax.set_xlim(scales.limits(rows["estimate"], rows["lower"], rows["upper"], also=[0]))
+        scales.name_rows(ax, shown)
+        for j, pair in enumerate(pairs):
+            own = rows[rows["group"] == pair]
+            y = rows.index.unique().get_indexer(own.index) + 0.7 * ((j + 0.5) / len(pairs) - 0.5)
+            scales.intervals(ax, y, own, color=style.group_colour(j + 1), label=pair)
         ax.axvline(0, color=style.GREY, lw=0.6)
-        ax.set_yticks(range(len(labels)), labels)
-        ax.set(xlim=(low, high), ylim=(len(labels) - 0.5, -0.5))
-        ax.locator_params(axis="x", nbins=4)
     cut = f" (the clearest {MOST_DIFFERENCES} of {len(names):,})" * (len(names) > MOST_DIFFERENCES)
-    figure.supxlabel(f"Difference, with {percent(level)} interval{cut}")
-    style.legend(figure, ncols=min(columns, 2))
+    figure.supxlabel(title + cut)
+    style.legend(figure)
     return figure
 
 
@@ -98,14 +129,20 @@ def criteria(table: pd.DataFrame) -> Figure:
         ax.plot(excess, line, label=name.upper(), **look)
     ax.set_yscale("symlog", linthresh=10)
     ax.yaxis.set_major_formatter("{x:,.0f}")
-    ax.set(xlabel=str(excess.index.name).capitalize(), ylabel="Above the best", ylim=(0, None))
+    ax.set(
+        xlabel=str(excess.index.name).capitalize(),
+        ylabel="Above its least value",
+        ylim=(0, None),
+    )
     ax.set_xticks(excess.index)
-    ax.legend()
+    style.legend(figure)
     return figure
 
 
 def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue", level: float = 0.95) -> Figure:
     """A heat map of the p-values of pairs of samples.
+
+    Of more than 20 samples, it shows how many others each differs from.
 
     Parameters
     ----------
@@ -124,57 +161,85 @@ def pairwise(pairs: pd.DataFrame, column: str = "adjusted_pvalue", level: float 
     """
     names = pd.Index(pd.unique(pairs[["a", "b"]].to_numpy().ravel()))
     first, second = names.get_indexer(pairs["a"]), names.get_indexer(pairs["b"])
-    size = len(names) - 1
+    size, alpha = len(names) - 1, alpha_of(level)
+    label = "Adjusted p-value" if column == "adjusted_pvalue" else "p-value"
+    if len(names) > MOST_IN_MATRIX:
+        hit = pairs[column].to_numpy(float) <= alpha
+        counts = np.bincount(np.append(first[hit], second[hit]), minlength=len(names))
+        return _counts(pd.Series(counts, names), f"{label.lower()} ≤ {alpha:g}")
     rows, columns = np.maximum(first, second) - 1, np.minimum(first, second)
     grid = np.full((size, size), np.nan)
     grid[rows, columns] = pairs[column]
 
-    width = style.COLUMN if size <= 4 else style.PAGE
-    figure, ax = style.single(width, height=0.8 * width)
+    texts, pitch = scales.row_names(names[1:], 1.8)
+    margin = max(map(text_width, texts)) + 1.0  # with the colour bar
+    width = float(np.clip(margin + 0.5 * size, style.COLUMN, style.PAGE))
+    cell = (width - margin) / size
+    figure, ax = style.single(width, max(0.6 + size * max(pitch, min(cell, 0.35)), 1.8))
     # A p-value of exactly 0.05 is significant, so it belongs to the darker class.
-    alpha = alpha_of(level)
     edges = [*(edge for edge in _LEVELS if edge < alpha), alpha]
     norm = BoundaryNorm([0, *np.nextafter([*edges, 1], 2)], len(edges) + 1)
     shades = ListedColormap([*_SHADES[: len(edges)], _SHADES[-1]])
-    mesh = ax.pcolormesh(grid, cmap=shades, norm=norm, ec="white", lw=0.5)
-    if size <= 12:
+    sides = np.arange(size + 1) - 0.5
+    mesh = ax.pcolormesh(sides, sides, grid, cmap=shades, norm=norm, ec="white", lw=0.5)
+    if cell > 0.38:
         for row, place, p in zip(rows, columns, pairs[column], strict=True):
             text = "no test" if np.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
             colour = "white" if p <= min(alpha, _LEVELS[-1]) else "black"
-            ax.text(place + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=7)
-    if size <= 60:
-        ticks, font = np.arange(size) + 0.5, min(8, 300 / size)
-        ax.set_xticks(ticks, names[:-1], rotation=45, ha="right", rotation_mode="anchor", size=font)
-        ax.set_yticks(ticks, names[1:], size=font)
-    ax.invert_yaxis()
+            ax.text(place, row, text, ha="center", va="center", color=colour, size=6.5)
+    scales.name_rows(ax, texts, striped=False)
+    style.grow(figure, scales.name_columns(ax, range(size), names[:-1], width - margin))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
-    label = "Adjusted p-value" if column == "adjusted_pvalue" else "p-value"
-    figure.colorbar(mesh, label=label, shrink=0.7, format="%g").outline.set_visible(False)
+    figure.colorbar(mesh, label=label, shrink=min(1, 4 / size), format="%g").outline.set_visible(
+        False
+    )
     return figure
 
 
+def _counts(counts: pd.Series, rule: str) -> Figure:
+    counts = counts.sort_values(ascending=False, kind="stable")
+    figure, ax = _rows(list(counts.index))
+    ax.hlines(range(len(counts)), 0, counts, color=style.GREY)
+    ax.plot(counts.to_numpy(), range(len(counts)), "o", color="black", clip_on=False)
+    ax.set(xlim=(0, len(counts) - 1), xlabel=f"Other groups from which it differs ({rule})")
+    ax.locator_params("x", integer=True)
+    return figure
+
+
+def _rows(names: list[str]) -> tuple[Figure, Axes]:
+    texts, pitch = scales.row_names(names, NAMES)
+    margin = max(text_width(text, scales.name_size(len(texts))) for text in texts)
+    figure, ax = style.single(min(margin + style.COLUMN, style.PAGE), 1.4 + pitch * len(texts))
+    scales.name_rows(ax, texts)
+    return figure, ax
+
+
 def against_controls(pairs: pd.DataFrame, level: float = 0.95) -> Figure:
-    """Each line's adjusted p-value against its control, from `compare_pairs`."""
+    """Each line's adjusted p-value against its control, from `compare_pairs`, the least first."""
+    pairs = pairs.sort_values("adjusted_pvalue", kind="stable")
     alpha, pvalues = alpha_of(level), pairs["adjusted_pvalue"].to_numpy(float)
-    figure, ax = style.single(1.4 * style.COLUMN, 1.1 + 0.17 * len(pairs))
+    one = pairs["a"].nunique() == 1
+    figure, ax = _rows(
+        list(pairs["b"]) if one else scales.paired(pairs["b"], "against", pairs["a"], NAMES)
+    )
+    ax.set_xlabel("Adjusted p-value" + f" against {pairs['a'].iloc[0]}" * one)
+    scales.logarithmic(ax, "x", max(np.nanmin([*pvalues, alpha]) / 3, LEAST_P), 1)
     hit, attainable = pvalues <= alpha, pairs["attainable"].to_numpy(bool)
     kinds = {
-        "Differs": (hit, "o", style.PALETTE[0]),
+        "Differs": (hit & (pvalues >= LEAST_P), "o", style.ACCENT),
+        "Differs, beyond the axis": (pvalues < LEAST_P, "<", style.ACCENT),
         "No clear difference": (~hit & attainable, "o", style.GREY),
         "Too few units": (~hit & ~attainable, "x", style.GREY),
     }
     for label, (chosen, marker, colour) in kinds.items():
         if chosen.any():
             y = np.flatnonzero(chosen)
-            ax.plot(pvalues[y], y, marker, color=colour, label=label, ms=5, clip_on=False)
+            ax.plot(
+                pvalues[y].clip(LEAST_P), y, marker, color=colour, label=label, ms=5, clip_on=False
+            )
     ax.axvline(alpha, color=style.GREY, ls=":", label=f"p = {alpha:g}")
-    ax.set_yticks(range(len(pairs)), pairs["b"] + " against " + pairs["a"])
-    ax.set(xscale="log", xlim=(np.nanmin([*pvalues, alpha]) / 3, 1), xlabel="Adjusted p-value")
-    ax.set_ylim(len(pairs) - 0.5, -0.5)
-    ax.xaxis.set_major_formatter("{x:g}")
-    ax.xaxis.set_minor_formatter("")
-    style.legend(figure, ncols=4, columnspacing=1)
+    style.legend(figure)
     return figure
 
 
@@ -183,12 +248,12 @@ def power_curve(curve: pd.DataFrame, needed: int | None = None, target: float = 
     figure, ax = style.single()
     size = curve["individuals"]
     ax.fill_between(size, curve["lower"], curve["upper"], color=style.BAND, label="95% Monte Carlo")
-    ax.plot(size, curve["power"], "o-", color=style.PALETTE[1], clip_on=False)
+    ax.plot(size, curve["power"], "o-", color="black", clip_on=False)
     ax.axhline(target, color=style.GREY, ls=":")
     if needed is not None:
-        ax.axvline(needed, color=style.PALETTE[0], label=f"{needed} for {target:.0%}")
+        ax.axvline(needed, color=style.ACCENT, label=f"{needed} for {target:.0%}")
     ax.set(xlabel="Individuals in each group", ylabel="Power", ylim=(0, 1))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.locator_params("x", integer=True)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside upper center", ncols=2)
+    style.legend(figure)
     return figure

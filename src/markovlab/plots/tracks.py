@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from markovlab.plots import style
+from markovlab.plots import scales, style
+from markovlab.plots.layout import wrapped
 from markovlab.tracks.clock import Prepared
 
 PANELS, PAGES = 24, 5  # past these, a panel holds several animals
@@ -48,15 +48,12 @@ def paths(prepared: Prepared) -> Iterator[Figure]:
         columns = min(count, 4)
         width = min(style.PAGE, 4.5 * columns)
         figure, axes = style.grid(count, columns, width, width / columns + 0.2)
-        keys: dict[str, Line2D] = {}
         for panel, ax in enumerate(axes, first):
             _path(ax, tracks[panel], faults.get(panel, removed[:0]))
             own = ids[panel * together : (panel + 1) * together]
             title = own[0] if len(own) == 1 else f"{own[0]} to {own[-1]}"
-            ax.set_title(title if len(title) <= 26 else f"…{title[-25:]}")
-            keys |= dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
-        if keys:
-            figure.legend(keys.values(), keys, loc="outside upper center", ncols=4)
+            ax.set_title(wrapped(title, 1.1 * width / columns, lines=1))
+        style.legend(figure)
         figure.supxlabel(f"x ({unit})" if unit else "x")
         figure.supylabel(f"y ({unit})" if unit else "y")
         yield figure
@@ -65,18 +62,19 @@ def paths(prepared: Prepared) -> Iterator[Figure]:
 def _path(ax: Axes, rows: pd.DataFrame, faults: pd.DataFrame) -> None:
     points = rows[["x", "y"]].to_numpy()
     broken = np.insert(points, np.flatnonzero(rows["step"].isna()) + 1, np.nan, axis=0)
-    ax.plot(*broken.T, color=style.GREY, lw=0.5, rasterized=len(rows) > 5000)
-    zones = rows["zone"].cat.categories if "zone" in rows else ()
-    for number, zone in enumerate(name for name in zones if name in rows):
-        colour = style.group_colour(number + 2)
+    ax.plot(*broken.T, color=style.GREY, lw=0.5, rasterized=len(rows) > style.MOST_VECTORS)
+    zones = [name for name in rows["zone"].cat.categories if name in rows] if "zone" in rows else []
+    few = len(zones) < len(style.GROUP_PALETTE)
+    for number, zone in enumerate(zones, start=1):
+        colour, label = (style.group_colour(number), zone) if few else (style.ACCENT, "a zone")
         inside = points[rows["zone"] == zone]
-        ax.plot(*inside.T, ".", ms=2, color=colour, label=f"in {zone}", rasterized=True)
+        ax.plot(*inside.T, ".", ms=2, color=colour, label=f"in {label}", rasterized=True)
     for reason, own in faults.groupby("reason"):
         label, marker, colour = _MARKS[reason]
         ax.plot(own["x"], own["y"], marker, color=colour, label=label, mew=0.8, mfc="none")
     geographic = rows.attrs.get("geographic") and rows["y"].notna().any()
     ax.set_aspect(1 / np.cos(np.radians(rows["y"].mean())) if geographic else 1, "datalim")
-    ax.locator_params(nbins=3, steps=[1, 2, 5, 10])
+    ax.locator_params(nbins=3, min_n_ticks=2)
 
 
 def intervals(tables: Sequence[pd.DataFrame]) -> Figure:
@@ -100,13 +98,14 @@ def intervals(tables: Sequence[pd.DataFrame]) -> Figure:
     for table, (above, below) in zip(tables, axes.T, strict=True):
         step, length = table["step"].dropna(), table.attrs.get("length")
         unit = table.attrs.get("time", "").replace("frames", "frame(s)")
-        interval = f"{table['interval'].iloc[0]:.4g} {unit}".strip()
+        interval = f"{scales.number(table['interval'].iloc[0])} {unit}".strip()
         above.set_title(f"every {interval}\n{len(step):,} steps")
         top = step.quantile(0.995) if len(step) else 1
-        above.hist(step, 50, range=(0, top or 1), color=style.GREY)
-        above.set_xlabel(f"step ({length})" if length else "step")
-        below.hist(np.degrees(table["angle"].dropna()), 45, range=(-180, 180), color=style.GREY)
-        below.set(xlabel="turn (degrees)", xticks=[-180, 0, 180])
+        above.stairs(*np.histogram(step, 50, (0, top or 1)), fill=True, color=style.GREY)
+        above.set_xlabel(f"Step ({length})" if length else "Step")
+        turns = np.histogram(np.degrees(table["angle"].dropna()), 45, (-180, 180))
+        below.stairs(*turns, fill=True, color=style.GREY)
+        below.set(xlabel="Turn (degrees)", xticks=[-180, 0, 180])
     for ax in axes[:, 0]:
-        ax.set_ylabel("count")
+        ax.set_ylabel("Count")
     return figure
