@@ -2,7 +2,9 @@
 
 from markovlab.pipeline import lifecycle
 from markovlab.pipeline.config import read_config
+from markovlab.pipeline.session import Session
 
+SESSION = Session(workflow)
 config = read_config(overrides=config)
 
 # What the default target builds. Each stage adds to it.
@@ -32,13 +34,16 @@ rule all:
         DEFAULT,
 
 
+SESSION.accept(config)
+
+
 onstart:
-    lifecycle.start()
+    SESSION.start()
 
 
 onsuccess:
-    lifecycle.report_time()
+    SESSION.end(succeeded=True)
 
 
 onerror:
-    lifecycle.report_errors()
+    SESSION.end(succeeded=False)

@@ -22,5 +22,5 @@ rule archive:
     threads: 1
     params:
         **step("archive", config=config, source=source),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)

@@ -1,15 +1,15 @@
-# What every stage uses. `step` and `RUN` are explained in markovlab/pipeline/rules.py.
+# What every stage uses. `step` and `execute` are explained in markovlab/pipeline/rules.py.
 
-import sys
+from markovlab.pipeline.rules import execute, figure, notebooks, published, step, table
+from markovlab.pipeline.sources import data_sources, digest
 
-from markovlab.pipeline.rules import RUN, figure, notebooks, published, step, table
-
-PYTHON = sys.executable
 SEED = config["seed"]
 
 # A rule that fits HMMs lists this among its inputs, so that numba compiles only once.
 # It must not be ancient(): Snakemake would then overlook the changed code of those rules.
-COMPILED = "results/work/compiled"
+# The jobs of a study with one model follow one another, so the first of them compiles.
+IN_TURN = set(config) == {"version", "seed", "study"} and len(config["study"]["models"]) == 1
+COMPILED = [] if IN_TURN else "results/work/compiled"
 
 
 rule compile:
@@ -23,5 +23,5 @@ rule compile:
         runtime=15,
     params:
         **step("compile"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)

@@ -7,6 +7,7 @@ import click
 
 from markovlab.cli import analyses, studies
 from markovlab.cli.options import with_flags
+from markovlab.core import progress
 from markovlab.core.errors import InputError
 
 INTERRUPTED = 130
@@ -18,7 +19,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with progress.reported():
+                return super().invoke(ctx)
         except InputError as error:
             command = self.commands[ctx.invoked_subcommand or ""]
             raise click.ClickException(with_flags(str(error), command)) from None

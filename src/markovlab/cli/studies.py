@@ -33,7 +33,8 @@ def init(folder: Path, paper: bool) -> None:
 def run(folder: Path, snakemake_arguments: tuple[str, ...]) -> int:
     """Run a study, from its files to its report.
 
-    Arguments after the folder go to Snakemake.
+    It says what it will do, shows its progress, and ends with the answer. Arguments after the
+    folder go to Snakemake, whose own messages go to a log unless you give --verbose.
 
     \b
       markovlab run study
@@ -69,8 +70,8 @@ def verify(archive: Path, against: Path | None, rerun: bool) -> int:
             _link_inputs(archive, against)
             if launch.run(against):
                 raise click.ClickException(
-                    "The archived config did not run; see the log above. An archive holds no input "
-                    "files: they are found only while it lies in its study's folder results/."
+                    "The archived config did not run, for the cause above. An archive holds no "
+                    "input files: they are found only while it lies in its study's folder results/."
                 )
         verdict = verify(archive, against, rerun)
     click.echo(verdict)

@@ -1,12 +1,14 @@
 """Fingerprints of code, so that editing a module reruns exactly the rules that import it."""
 
-import ast
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1]
+# Every run reads the imports of the whole package, and parsing all of its code would take a second.
+_IMPORT = re.compile(r"^ *(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def fingerprint(*scripts: Path) -> str:
@@ -30,29 +32,26 @@ def dependencies(scripts: Iterable[Path]) -> set[Path]:
 def _imports(path: Path) -> list[Path]:
     if path.suffix != ".py":
         return []
-    return [file for name in _imported_names(path) for file in _files(name)]
+    return [file for name in _imported_names(path) for file in _files(PACKAGE, name)]
 
 
 def _imported_names(path: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            package = (
-                path.parents[node.level - 1].relative_to(PACKAGE.parent).parts if node.level else ()
-            )
-            module = ".".join(filter(None, [*package, node.module]))
-            for alias in node.names:
-                submodule = f"{module}.{alias.name}"
-                yield submodule if _files(submodule) else module
+    code = re.sub("#.*", "", path.read_text(encoding="utf-8"))
+    for dots, origin, names in _IMPORT.findall(code):
+        package = path.parents[len(dots) - 1].relative_to(PACKAGE.parent).parts if dots else ()
+        module = ".".join(filter(None, [*package, origin]))
+        for name in re.findall(r"([\w.*]+)(?: as \w+)?", names):
+            whole = f"{module}.{name}" if module else name
+            yield whole if _files(PACKAGE, whole) else module
 
 
-def _files(module: str) -> list[Path]:
+@cache
+def _files(root: Path, module: str) -> list[Path]:
     """A module's source. A package counts in full, because it may load its parts lazily."""
     top, *parts = module.split(".")
-    if top != PACKAGE.name:
+    if top != root.name:
         return []
-    path = PACKAGE.joinpath(*parts)
+    path = root.joinpath(*parts)
     # Compared by name, since a file system that ignores case would take `HMM` for `hmm`.
     siblings = {entry.name for entry in path.parent.iterdir()} if path.parent.is_dir() else set()
     if path.name in siblings:

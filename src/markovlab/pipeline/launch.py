@@ -5,8 +5,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from markovlab.core import progress
 from markovlab.core.errors import InputError, listing
 from markovlab.pipeline import ROOT
+from markovlab.pipeline.lifecycle import RECORDS, RESULTS
 
 PROFILES = ROOT / "workflow" / "profiles"
 
@@ -49,18 +51,22 @@ def run(folder: Path, arguments: Sequence[str] = ()) -> int:
 
     `arguments` go to Snakemake, and paths among them are relative to the folder.
     """
-    from markovlab.pipeline.config import find_config, load
+    from markovlab.pipeline.config import find_config
 
-    if (config := find_config(folder)) is None:
+    if find_config(folder) is None:
         raise InputError(f"{folder} has no config.yaml. `markovlab init` writes one.")
-    load(config)
-    defaults = ["--cores", "all", "--workflow-profile", str(PROFILES / "default")]
-    # Each job says in one line what it does; Snakemake's account of it would bury that.
-    if not {"-n", "--dry-run", "--dryrun", "--quiet", "-q"} & set(arguments):
-        defaults = ["--quiet", "rules", "host", *defaults]
-    command = [sys.executable, "-m", "snakemake", *defaults, "--snakefile", str(ROOT / "Snakefile")]
-    with subprocess.Popen([*command, *arguments], cwd=folder) as snakemake:
+    own = ["--workflow-profile", str(PROFILES / "default"), "--snakefile", str(ROOT / "Snakefile")]
+    if (folder / RESULTS).exists() and not (folder / RECORDS).exists():
+        # Results were copied without Snakemake's record of the settings that made them.
+        own.insert(0, "--forceall")
+    # -P, or a script of the user's in that folder could take the place of a module.
+    command = [sys.executable, "-P", "-m", "markovlab.pipeline.engine", *own, *arguments]
+    with (
+        progress.told_to(lambda _: None),  # the run has its own display
+        subprocess.Popen(command, cwd=folder) as snakemake,
+    ):
         try:
             return snakemake.wait()
         except KeyboardInterrupt:  # Snakemake has had it too, and is stopping its jobs
-            return snakemake.wait()
+            snakemake.wait()
+            raise

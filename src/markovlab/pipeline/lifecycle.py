@@ -1,37 +1,29 @@
-"""The start and the end of one run of the workflow."""
+"""Where a run keeps its files, and how a step tells the run how far it is."""
 
-import contextlib
-import fcntl
 import json
-import os
-import shutil
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from markovlab.core.errors import InputError
 
-LOGS = Path("results/logs")
+T = TypeVar("T")
+RESULTS = Path("results")
+WORK = RESULTS / "work"
+KEPT = WORK / "study" / "kept"
+ANSWER = WORK / "study" / "answer.txt"
 # Outputs are written here, and moved to their place only when their step has succeeded.
 PARTIAL = Path(".snakemake/partial")
-# Each job of the present run leaves its cost and its error here.
+# Each job of the present run keeps its state here. Files reach the run from any node of a cluster.
 RECORDS = Path(".snakemake/jobs")
 
-
-def start() -> None:
-    """Take the folder's lock, which ends with this process, and clear what a killed run left."""
-    lock = os.open(PARTIAL.with_name("markovlab.lock"), os.O_CREAT | os.O_WRONLY, 0o666)
-    with contextlib.suppress(OSError):  # some cluster file systems have no locks
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            sys.exit("Error: another run is at work in this folder. Wait for it, or stop it.")
-    for folder in PARTIAL, RECORDS:
-        shutil.rmtree(folder, ignore_errors=True)
+_jobs: list[Callable[..., None]] = [lambda **_: None]  # outside a run, nobody is told
 
 
-@contextlib.contextmanager
+@contextmanager
 def input_errors() -> Iterator[None]:
     """In the Snakefile, bad input ends the run with its message and no traceback."""
     try:
@@ -40,38 +32,57 @@ def input_errors() -> Iterator[None]:
         sys.exit(f"Error: {error}")
 
 
+def counted(items: Collection[T], label: str) -> Iterator[T]:
+    """The items of a step's main loop. The run shows "tests: 12 of 200", and the time left.
+
+    Examples
+    --------
+    >>> [2 * x for x in counted([1, 2], "tests")]
+    [2, 4]
+    """
+    began = time.monotonic()
+    for done, item in enumerate(items):
+        _jobs[-1](count=(label, done, len(items), time.monotonic() - began))
+        yield item
+    _jobs[-1](count=(label, len(items), len(items), time.monotonic() - began))
+
+
 def announce(work: str) -> None:
-    """Tell the user what has begun. A job's other output goes to its log."""
-    print(work, file=sys.__stderr__, flush=True)
+    """Say in the job's log what has begun."""
+    print(work, flush=True)
+
+
+@contextmanager
+def recording(log: Path) -> Iterator[Callable[..., None]]:
+    """Within this, `counted` and the function given add to the record of the job with this log."""
+    facts: dict[str, Any] = {}
+
+    def update(**news: object) -> None:
+        facts.update(news)
+        with suppress(OSError):  # a display is not worth a job
+            record(log, **facts)
+
+    _jobs.append(update)
+    try:
+        yield update
+    finally:
+        _jobs.pop()
+
+
+def name_of(log: str | Path) -> str:
+    """A job is known by its log: results/logs/study/prepare.log is that of "study.prepare"."""
+    return f"{Path(log).parent.name}.{Path(log).stem}"
 
 
 def record(log: Path, **facts: object) -> None:
     RECORDS.mkdir(parents=True, exist_ok=True)
-    entry = {"stage": log.parent.name, "job": log.stem, **facts}
-    (RECORDS / f"{log.parent.name}.{log.stem}.json").write_text(json.dumps(entry))
+    (RECORDS / f"{name_of(log)}.json").write_text(json.dumps(facts))
 
 
-def report_time() -> None:
-    """Print the CPU time of each stage of this run, and save that of each job among the logs."""
-    if not (records := _records()):
-        return
-    import pandas as pd
-
-    jobs = pd.DataFrame(records).drop(columns="error")
-    jobs.to_csv(LOGS / "cpu_time.csv", index=False)
-    stages = jobs.groupby("stage").agg(
-        jobs=("job", "size"), cpu_seconds=("cpu_seconds", "sum"), peak_mb=("peak_mb", "max")
-    )
-    print(f"\n{stages.reset_index().to_string(index=False)}\n", file=sys.stderr)
-    for page in sorted(Path("results/reports").glob("*.html")):
-        print(f"Report: {page.resolve()}", file=sys.stderr)
-
-
-def report_errors() -> None:
-    """Repeat the causes of failure last, where Snakemake's own messages cannot bury them."""
-    for error in dict.fromkeys(entry["error"] for entry in _records() if entry["error"]):
-        print(f"\nError: {error}", file=sys.stderr)
-
-
-def _records() -> list[dict[str, Any]]:
-    return [json.loads(path.read_text()) for path in sorted(RECORDS.glob("*.json"))]
+def read_all(folder: Path) -> dict[str, Any]:
+    """The folder's JSON files by name, without any that is damaged or half written."""
+    found = {}
+    for path in sorted(folder.glob("*.json")):
+        with suppress(OSError, ValueError):
+            found[path.stem] = json.loads(path.read_bytes())
+    return found

@@ -5,7 +5,7 @@
         output: sizes=table("lrt_size")
         log: "results/logs/simulations/sizes.log"
         params: **step("sizes.table", levels=config["levels"])
-        shell: RUN
+        run: execute(params, input, output, log, threads)
 
 calls `run(chunks=[Path, ...], sizes=Path, levels=...)` of steps/sizes/table.py. The name
 "sizes.table:calibration" calls that function in place of `run`. The settings and a hash of the
@@ -17,14 +17,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from markovlab.pipeline import ROOT
+from markovlab.pipeline import ROOT, lifecycle, workers
 from markovlab.pipeline.code import PACKAGE, fingerprint
-
-# The job goes through a pipe because the paths of a large study overflow a command line.
-RUN = (
-    "printf '%s\\n' {params.files:q} {params.settings:q}"
-    " | {PYTHON:q} -m markovlab.pipeline.steps {params.step} {log:q} {threads}"
-)
 
 
 def step(name: str, /, uses: Iterable[Path] = (), **settings: Any) -> dict[str, Any]:
@@ -33,12 +27,20 @@ def step(name: str, /, uses: Iterable[Path] = (), **settings: Any) -> dict[str, 
     def resolve(wildcards: Any) -> str:
         return json.dumps({k: v(wildcards) if callable(v) else v for k, v in settings.items()})
 
-    def files(wildcards: Any, input: Any, output: Any) -> str:
-        return json.dumps([dict(input.items()), dict(output.items())])
-
     script = Path(PACKAGE, "pipeline", "steps", *name.partition(":")[0].split("."))
     code = fingerprint(script.with_suffix(".py"), *uses)
-    return {"step": name, "code": code, "settings": resolve, "files": files}
+    return {"step": name, "code": code, "settings": resolve}
+
+
+def execute(params: Any, input: Any, output: Any, log: Any, threads: int) -> None:
+    """Run a rule's step in a worker process, and leave its cost or its error on record."""
+    files = {"inputs": dict(input.items()), "outputs": dict(output.items())}
+    job = {"name": params.step, "settings": json.loads(params.settings), **files}
+    lifecycle.record(Path(log[0]))
+    outcome = workers.submit(job, Path(log[0]), threads)
+    lifecycle.record(Path(log[0]), **outcome)
+    if outcome["error"]:
+        raise RuntimeError(outcome["error"])
 
 
 def notebooks(*names: str, **parameters: Any) -> dict[str, Any]:

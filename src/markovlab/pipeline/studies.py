@@ -1,6 +1,5 @@
 """What the study rules need to know before any job runs."""
 
-import hashlib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,27 +22,6 @@ def larva_source() -> dict[str, Any]:
 def downloaded_tracks() -> list[str]:
     dishes = larva_source()["tracks"]
     return [f"{DOWNLOADED}/{dish}/{number}.csv" for dish in dishes for number in dishes[dish]]
-
-
-def data_sources(data: dict[str, Any], downloads: bool) -> tuple[list[str], str]:
-    """The files that another rule makes, and a hash of the names, sizes and dates of the rest.
-
-    As inputs of the rule, the user's files would go unnoticed when replaced by older ones.
-    """
-    made = {str(DOWNLOADED): downloaded_tracks(), DOWNLOADED_SHEET: [DOWNLOADED_SHEET]}
-    names = [*data["files"], *filter(None, [data.get("sheet")])]
-    awaited = [path for name in names if downloads for path in made.get(name, [])]
-    if not (own := [name for name in names if not (downloads and name in made)]):
-        return awaited, ""
-    from markovlab.io.files import expand
-    from markovlab.io.readers.sheets import read_sheet
-
-    paths = expand(own)
-    if data.get("sheet") in own:
-        sheet = read_sheet(data["sheet"], paths, encoding=data.get("encoding"))
-        paths += map(Path, sheet.get("file", []))
-    stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
-    return awaited, hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
 
 
 def reading(study: dict[str, Any]) -> dict[str, Any]:

@@ -5,3 +5,5 @@ nolock: true
 # A failed download must not stop the stages that need no data.
 keep-going: true
 scheduler: greedy
+# A rule only hands its step to a worker process, so it needs no second Snakemake to do that.
+force-use-threads: true
