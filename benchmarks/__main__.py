@@ -28,6 +28,8 @@ WORKLOADS = {
     "draws": ["populations.draws"],
     "animals": ["populations.animals"],
     "short-tracks": ["populations.short_tracks"],
+    "screen": ["screens.cost"],
+    "screen-growth": ["screens.growth"],
     "cores": ["cores.library"],
     "memory": ["growth.memory"],
     "scaling": ["growth.scaling"],

@@ -15,9 +15,9 @@ study:
     sheet: simulated_samples.csv # EDIT, or remove if the files themselves name the groups
     # The time between the positions analysed, in the unit of the times, or such as "10min".
     interval: 1 # EDIT, or remove to use every row
+    unit: mm # EDIT: of length, for the report
     # fps: 25             # if the times are frames
     # scale: 0.1          # multiplies lengths, such as millimetres per pixel
-    # unit: mm            # of length, for the figures
     # point: thorax       # the body point, for DeepLabCut and SLEAP
     # x: east             # columns that do not have a usual name; likewise y, id and time
     # dayfirst: true      # 01/02/2024 is the first of February
@@ -46,7 +46,8 @@ study:
       # categorical, beta, binomial (with `trials`) and multivariatenormal (with `columns`).
       streams:
         step: {family: gamma}
-        angle: {family: vonmises, shared: [mean]} # one mean direction for all states
+        angle: {family: vonmises}
+      # names: [turn, run]       # of the states; by default they are named from the estimates
       # transitions: "~ light"   # switching depends on a column of the data
       # effects: [light]         # test that it does. A stream takes formulas: {mean: "~ light"}
       # margin: 0.25             # also test that the groups are alike within a factor of 1.25

@@ -60,7 +60,9 @@ def lead(model):
     states = "symbol"
     if model.hidden:
         states = f"most probable {'common ' * bool(model.unlike and model.labeller.common)}state"
-    pictures(model, "ethogram", f"Each row is an animal, coloured by its {states}. White is no data.")
+    pictures(
+        model, "ethogram", f"Each row is an animal, coloured by its {states}. White is no data."
+    )
     with ZipFile(model.files["previews"]) as previews:
         for note in json.loads(previews.read("notes.json")):
             page.warn(note)

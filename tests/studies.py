@@ -1,59 +1,86 @@
 """Runs the study of the working folder in this process, as workflow/rules/study.smk does."""
 
+import html
+import json
 import re
-from collections import defaultdict
+import shutil
 from pathlib import Path
 
-from markovlab.pipeline import ROOT
+from markovlab.pipeline import studies
 from markovlab.pipeline.config import load
-from markovlab.pipeline.steps.study import choice, design, figures, fit, prepare, test
-from markovlab.pipeline.studies import design as design_of
-from markovlab.pipeline.studies import hypotheses, model_only, reading, rivals, settings_of_tests
-from markovlab.plots import style
-from markovlab.report import page
+from markovlab.pipeline.steps import report
+from markovlab.pipeline.steps.study import choice, design, figures, model, prepare
+from markovlab.plots import overview, style
+from markovlab.report.results import ModelResults
+from markovlab.report.wording import read_result
 
-FITTED = "animals groups estimates budgets states coefficients predictions meanings fit_details"
-TESTED = "tests differences tested shares equivalence details"
-DESIGNED = "terms effects contrasts means typed_means own design_details"
-ENDINGS = dict.fromkeys(["meanings", "typed_means", "own"], "parquet")
-ENDINGS |= dict.fromkeys(["fit_details", "details", "design_details"], "json")
-PARAMETERS = {"fit_details": "fit_details", "details": "test_details"}
+STEPS, NOTES, CHECKS = Path("steps.parquet"), Path("notes.json"), Path("checks.csv")
+PIXEL = b"RIFF\x1a\0\0\0WEBPVP8L\r\0\0\0/\0\0\0\x10\x07\x10\x11\x11\x88\x88\xfe\x07\0"
 
 
-def run_study(monkeypatch):
-    """The text of its report. A model's tables are written as NAME_KIND.csv."""
-    shown = []
-    monkeypatch.setattr(page, "display", lambda part: shown.append(part.data))
-    # The figures are built but not rendered, which would take most of the time.
-    monkeypatch.setattr(style, "save", lambda figure, paths: paths[0].touch())
-    study, steps = load(Path("config.yaml"))["study"], Path("steps.parquet")
-    prepare.run(steps, Path("checks.csv"), Path("notes.json"), **reading(study))
-    given, level = defaultdict(list), study["level"]
+def analyse():
+    """The steps that compute. It returns the study's settings."""
+    study = load(Path("config.yaml"))["study"]
+    prepare.run(STEPS, CHECKS, NOTES, **studies.reading(study))
     for name, spec in study["models"].items():
-        fits, tests, terms = (
-            {kind: Path(f"{name}_{kind}.{ENDINGS.get(kind, 'csv')}") for kind in kinds.split()}
-            for kinds in (FITTED, TESTED, DESIGNED if "design" in study else "")
-        )
-        common, folder = {"steps": steps, "spec": model_only(spec)}, Path(f"{name}_fits")
-        fit.run(name=name, seed=0, level=level, fits=folder, **common, **fits)
-        testers = common | {"name": name, "seed": 0, "animals": fits["animals"]}
-        test.run(settings=settings_of_tests(study, name), **testers, **tests)
-        if terms:
+        made, designed = _paths(study, name, "model"), _paths(study, name, "design")
+        common = {"steps": STEPS, "name": name, "spec": studies.model_only(spec), "seed": 0}
+        shutil.rmtree(fits := Path(f"{name}_fits"), ignore_errors=True)
+        made["details"].parent.mkdir(parents=True, exist_ok=True)
+        model.run(fits=fits, settings=studies.settings_of_tests(study, name), **common, **made)
+        if designed:
             design.run(
-                design=design_of(study), hypotheses=hypotheses(study, name), level=level,
-                draws=study["tests"]["draws"], **testers, **terms,
+                animals=made["animals"], design=studies.design(study), level=study["level"],
+                hypotheses=studies.hypotheses(study, name), draws=study["tests"]["draws"],
+                **common, **designed,
             )  # fmt: skip
-        files = fits | tests | terms
-        figures.run(Path(name), unit=None, level=level, fits=folder, **common, **files)
-        for kind, path in files.items():
-            given[PARAMETERS.get(kind, f"{kind}_tables")].append(path)
-        given["figure_folders"].append(name)
-    if sets := rivals(study):
-        animals = [Path(f"{name}_animals.csv") for own in sets for name in own]
-        choice.run(steps, animals, Path("choice.csv"), sets, seed=0)
+    return study
+
+
+def results(name="m"):
+    """Of the last analysis, as its report reads them."""
+    study = load(Path("config.yaml"))["study"]
+    return ModelResults(
+        study, name, json.loads(NOTES.read_text()), studies.all_outputs(study, name)
+    )
+
+
+def drawn(name="m"):
+    """Its figures in turn, with their names."""
+    return figures.every(results(name), STEPS, Path(f"{name}_fits"))
+
+
+def table(name, kind):
+    return read_result(f"results/tables/study_{name}_{kind}.csv")
+
+
+def run_study(monkeypatch, checks=False):
+    """The text of its report. The figures are built but not rendered, which would take longest."""
+    monkeypatch.setattr(style, "save", lambda _, paths: [p.write_bytes(PIXEL) for p in paths] * 0)
+    if not checks:  # they have tests of their own
+        monkeypatch.setattr(overview, "every", lambda *_: ())
+    study, given = analyse(), {"data_checks": CHECKS, "data_notes": NOTES}
+    for name in study["models"]:
+        files = {
+            k: x
+            for step in ("model", "design", "figures")
+            for k, x in _paths(study, name, step).items()
+        }
+        shutil.rmtree(name, ignore_errors=True)
+        fits = Path(f"{name}_fits")
+        figures.run(
+            Path(name), notes=NOTES, study=study, name=name, steps=STEPS, fits=fits, **files
+        )
+    if sets := studies.rivals(study):
+        animals = [_paths(study, name, "model")["animals"] for own in sets for name in own]
+        choice.run(STEPS, animals, Path("choice.csv"), sets, seed=0)
         given["choice_table"] = "choice.csv"
-    declared, _, cells = (ROOT / "reports" / "study.py").read_text().partition("\n# %%\n")
-    names = dict.fromkeys(re.findall(r"(\w+) =", declared)) | dict(given)
-    names |= {"data_checks": "checks.csv", "data_notes": "notes.json", "study": study, "seed": 0}
-    exec(cells, names)
-    return "\n".join(shown)
+    report.run(
+        Path("study.html"), ["study"], study=study, seed=0, answer_text="answer.txt", **given
+    )
+    body = Path("study.html").read_text("utf-8").partition("<body>")[2].partition("<script>")[0]
+    return html.unescape(re.sub(r"<[^>]*>", " ", body))
+
+
+def _paths(study, name, step):
+    return {kind: Path(path) for kind, path in studies.outputs(study, name)[step].items()}

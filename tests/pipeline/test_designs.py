@@ -32,7 +32,7 @@ DESIGNS = {
             "groups": {"by": "folder"},
             "models": {"m": {"states": 2, "streams": {"step": {"family": "gamma"}}}},
         },
-        "a tracker&#39;s placeholder, such as (0, 0), were taken as missing (0 in all)",
+        "a tracker's placeholder, such as (0, 0), were taken as missing (0 in all)",
     ),
     "Counts or other measured values": ({}, TWO),
     "Behaviours scored by name": (

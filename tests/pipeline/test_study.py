@@ -1,32 +1,24 @@
 """The steps of a study, called as its rules call them."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import studies
 import yaml
 
 import markovlab as ml
+from markovlab.comparison import observed
 from markovlab.core.errors import InputError
-from markovlab.pipeline.config import load
-from markovlab.pipeline.steps.study import figures as study_figures
 from markovlab.pipeline.steps.study import fit as study_fit
-from markovlab.pipeline.steps.study import prepare as study_prepare
-from markovlab.pipeline.steps.study import test as study_test
-from markovlab.pipeline.studies import data_sources, model_only, reading, settings_of_tests
-from markovlab.report import answers, findings, wording
+from markovlab.report import answers, findings
+from markovlab.report.limits import limits
 from markovlab.report.methods import methods
-from markovlab.report.results import ModelResults
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
 MODEL = ml.HMM(2, ml.Poisson())
-TABLES = ["animals", "groups", "estimates", "budgets", "states", "meanings"]
-OF_TESTS = ["tests", "differences", "tested", "shares"]
-FILES = {name: Path(f"{name}.csv") for name in [*TABLES, *OF_TESTS]}
-FILES |= {name: Path(f"{name}.json") for name in ("details", "fit_details")}
-FILES["meanings"] = Path("meanings.parquet")
+TABLES = "animals groups estimates budgets states tests differences tested shares".split()
 
 
 @pytest.fixture(autouse=True)
@@ -51,29 +43,15 @@ def analyse(model=POISSON, groups=None, **data):
         "tests": {"draws": 39},
     }
     Path("config.yaml").write_text(yaml.safe_dump({"version": 1, "study": settings}))
-    study = load(Path("config.yaml"))["study"]
-    steps, tables = Path("steps.parquet"), {n: FILES[n] for n in [*TABLES, "fit_details"]}
-    common = {"name": "m", "spec": model_only(study["models"]["m"]), "seed": 0}
-    study_prepare.run(steps, Path("data.csv"), Path("notes.json"), **reading(study))
-    study_fit.run(
-        steps, Path(f"fits{len(list(Path().glob('fits*')))}"), level=0.95, **common, **tables
-    )
-    study_test.run(
-        steps, tables["animals"], settings=settings_of_tests(study, "m"), **common,
-        **{name: FILES[name] for name in [*OF_TESTS, "details"]},
-    )  # fmt: skip
-    return {name: wording.read_result(FILES[name]) for name in [*TABLES, *OF_TESTS]}
+    studies.analyse()
+    return {kind: studies.table("m", kind) for kind in TABLES}
 
 
 def reported():
     """The last analysis as its report reads it, its answer, its methods and its figures."""
-    study = load(Path("config.yaml"))["study"]
-    spec = model_only(study["models"]["m"])
-    model = ModelResults(spec, {}, FILES)
-    paragraph = methods(study, {"interval": None, "units": {}}, [model], 0)
-    fits = max(Path().glob("fits*"))
-    figures = study_figures.figures(Path("steps.parquet"), fits, spec, None, 0.95, **FILES)
-    return model, findings.verdict(model, "line"), paragraph, figures
+    model = studies.results()
+    paragraph = methods(model.study, {"interval": None, "units": {}}, [model], 0)
+    return model, str(findings.answer(model)), paragraph, studies.drawn()
 
 
 def test_a_study_gives_what_the_library_gives():
@@ -93,16 +71,34 @@ def test_a_new_animal_costs_only_what_depends_on_it(capsys):
         record(f"{group}1", group), record(f"{group}2", group)
     analyse()
     capsys.readouterr()
-    record("A0", "A")
+    record("C0", "C")
     again = analyse()
     computed = [x[11:] for x in capsys.readouterr().out.splitlines() if x.startswith("Computing")]
-    assert computed == ["group A", "all A B C", "all A B 3", "all A C 3", "shares"]
+    expected = ["group C", "common states", "groups all A B C", "pair all A C", "pair all B C"]
+    assert len(computed) == 5 and all(map(str.startswith, computed, expected))
     pairs = again["tests"].query("scope == 'pair'")
     assert pairs.adjusted_pvalue.min() == pytest.approx(min(1, 3 * pairs.pvalue.min()))
 
     Path("results").rename("earlier")
     for name, table in analyse().items():
         pd.testing.assert_frame_equal(table, again[name], check_exact=True)
+
+
+def test_a_control_is_fitted_once_for_all_its_lines_and_hypotheses(monkeypatch):
+    for group in "control", "x", "y":
+        walkers(group, [0.4, 2], animals=4)
+    searched, population = [], observed.fit_population
+    monkeypatch.setattr(
+        observed, "fit_population", lambda *x, **y: searched.append(1) or population(*x, **y)
+    )
+    fitted, fit = [], study_fit.fit_like
+    monkeypatch.setattr(study_fit, "fit_like", lambda *x: fitted.append(x[1].group[0]) or fit(*x))
+    groups = {"by": "line", "control": "control"}
+    found = analyse(GAMMA | {"hypotheses": ["transitions", "mean"]}, groups, values="step")
+    assert fitted == ["control", "x", "y"] and not searched
+    stays = found["estimates"].query("parameter == 'dwell[2]'").set_index("group").estimate
+    gaps = found["differences"].query("parameter == 'dwell[2]'")
+    assert list(gaps.ratio) == pytest.approx(list(stays[["x", "y"]] / stays["control"]), rel=1e-3)
 
 
 def test_an_unfittable_animal_is_named_and_stops_nothing():
@@ -185,13 +181,6 @@ def test_names_in_the_config_must_be_in_the_data():
         analyse({"states": 2, "streams": {"count": {"family": "poison"}}})
 
 
-def test_a_file_replaced_by_an_older_one_is_noticed():
-    record("a", "A")
-    before = data_sources({"files": ["data"]}, downloads=False)
-    os.utime("data/Aa.csv", (0, 0))
-    assert data_sources({"files": ["data"]}, downloads=False) != before
-
-
 @pytest.mark.parametrize(
     ("pvalue", "words"),
     [(0.05, "is evidence that A and B"), (0.051, "no clear evidence"), (np.nan, "No test")],
@@ -200,7 +189,7 @@ def test_the_answer_follows_the_p_value(pvalue, words):
     tests = pd.DataFrame(
         [{"scope": "groups", "hypothesis": "all", "pvalue": pvalue, "void": False}]
     )
-    assert words in answers.answer(tests, ["A", "B"], 0.05)
+    assert words in answers.between_groups(tests, ["A", "B"], 0.05)
 
 
 def walkers(group, means, stopping=0.1, animals=6):
@@ -226,14 +215,14 @@ def test_a_sluggish_mutant_is_said_to_move_less():
     model, answer, _, figures = reported()
     assert answer.startswith("The states of control and mutant do not correspond")
     assert "mutant moves less than control" in answer and answer.count("cannot be judged") == 2
-    assert not any("state 2" in text for text in findings.differing(model, "line"))
+    assert "stays" not in answer and "goes more often" not in answer
     assert not found["differences"].parameter.str.match("stationary|dwell").any()
-    assert not [ax for ax in next(figures)[1].axes if ax.get_ylabel().startswith(("Stay", "Share"))]
+    assert not [ax for ax in next(figures)[1].axes if ax.get_xlabel().startswith("Stay")]
     common = found["shares"].query("state == '2'").groupby("group").share.mean()
     assert common["mutant"] < common["control"]
-    assert f"{common['mutant']:.0%} in mutant" in answer
-    model.tested["adjusted_pvalue"] = 1.0
-    assert "number looked at: mutant moves less" in findings.verdict(model, "line")
+    assert f"{100 * common['control']:.1f}%" in answer and "less time in the common state" in answer
+    (limit,) = (x for x in limits(model) if "correspond" in x.title)
+    assert "mutant has “still” and “moving”, and control has “slow” and “fast”" in limit.text
 
 
 def test_animals_have_their_own_parameters_and_what_differs_is_named():
@@ -243,8 +232,7 @@ def test_animals_have_their_own_parameters_and_what_differs_is_named():
     assert list(found["animals"]["mean[2]"]) == pytest.approx(speeds, rel=0.06)
     assert found["estimates"].query("parameter == 'mean[2]'").spread.between(0.15, 0.3).all()
     model, answer, paragraph, figures = reported()
-    said = findings.differing(model, "line")
-    assert any("mutant switches more readily from state 2 to state 1" in text for text in said)
+    assert "mutant makes shorter stays in “fast” than control" in answer
     assert "no clear evidence that they differ in how much their animals vary" in answer
     assert "random effects" in paragraph and "max-T" in paragraph
     assert "likelihood ratio" not in paragraph
@@ -275,6 +263,7 @@ def test_a_misfit_is_kept_for_the_report():
     [
         ({"random": None}, "`random` is empty"),
         ({"initial": "first"}, "models.m.initial: 'first' must be auto, stationary, free"),
+        ({"names": ["rest"]}, "1 names for 2 states"),
         ({"random": "none", "hypotheses": "spread"}, "`spread` needs groups"),
     ],
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from studies import run_study
+from studies import run_study, table
 
 import markovlab as ml
 from markovlab.cli import main
@@ -56,7 +56,7 @@ EXAMPLES = {
     "Lines against their controls": (
         [(0.7 if line == "slow" else 1, {"line": line}) for line in ["wild", "slow", "rescue"] * 5],
         "wild slow",
-        "1 of the lines differs from its control overall: slow from wild",
+        "1 of the 2 lines differs from its control overall: slow",
     ),
     "Does the rescue restore normal behaviour?": (
         [(1, {"line": line}) for line in ["wild", "rescue"] * 10],
@@ -69,7 +69,7 @@ EXAMPLES = {
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(style, "save", lambda figure, path: path.touch())
+    monkeypatch.setattr(style, "save", lambda figure, path: path.touch() or [])
     # The checking plots have their own tests, and would take half the time here.
     monkeypatch.setattr(overview, "every", lambda *_, **__: [("check", None)] * 3)
 
@@ -129,9 +129,10 @@ def test_covariates_as_commands_and_as_a_study(capsys, monkeypatch):
     Path("config.yaml").write_text(*blocks("covariates.md", heading, "yaml"))
     report = run_study(monkeypatch)
     assert "There is evidence that light has an effect" in report
-    assert "Effect of cover on step mean, state 2" in report and "Effect of light on 1→2" in report
+    assert "Effect of cover on mean step length in “fast”" in report
+    assert "Effect of light on switches from “slow” to “fast”" in report
     assert len(list(Path("movement").glob("against_*.png"))) == 2
-    slopes = pd.read_csv("movement_coefficients.csv", index_col="parameter")
+    slopes = table("movement", "coefficients").set_index("parameter")
     assert slopes.loc["mean:cover[2]", "estimate"] == pytest.approx(-0.5, abs=0.15)
 
 
@@ -141,11 +142,11 @@ def test_own_controls_another_level_and_numbered_dishes(monkeypatch):
     groups = {"by": "line", "control": {"x": "w", "z": "y"}, "block": "dish", "nested": True}
     configure({"data": {"files": "d.csv", "values": "value"}, "groups": groups, "level": 0.8})
     report = run_study(monkeypatch)
-    tests = pd.read_csv("movement_tests.csv")
+    tests = table("movement", "tests")
     assert tests[["scope", "a", "b"]].to_numpy().tolist() == [["pair", *"wx"], ["pair", *"yz"]]
     assert "whole blocks are the units: 3 against 3" in report
     assert "80% interval" in report and "95% interval" not in report
-    gaps = pd.read_csv("movement_differences.csv").dropna(subset="pvalue")
+    gaps = table("movement", "differences").dropna(subset="pvalue")
     assert (((gaps["lower"] > 0) | (gaps["upper"] < 0)) == (gaps["pvalue"] < 0.2)).all()
 
 
@@ -155,7 +156,9 @@ def test_a_study_says_where_its_animals_are_too_few(monkeypatch):
         {"data": {"files": "d.csv", "values": "value"}, "groups": {"by": "line", "control": "w"}}
     )
     # 4 against 4 can give 2 / 70, which is over 0.05 / 2.
-    assert "too few for line x against line w, line y against" in run_study(monkeypatch)
+    assert "line x against line w and line y against line w, no p-value below 0.029" in run_study(
+        monkeypatch
+    )
 
 
 def test_a_covariate_of_whole_animals_on_an_emission_leaves_none_out(monkeypatch):
@@ -164,7 +167,7 @@ def test_a_covariate_of_whole_animals_on_an_emission_leaves_none_out(monkeypatch
     model = {"states": 1, "streams": {"value": stream}, "random": "none", "effects": "size"}
     configure({"data": {"files": "d.csv", "values": "value"}, "models": {"m": model}})
     assert "that size has an effect" in run_study(monkeypatch)
-    assert pd.read_csv("m_animals.csv")["used"].all()
+    assert table("m", "animals")["used"].all()
 
 
 def hidden(**keys):
@@ -201,6 +204,6 @@ def test_a_chain_against_a_weight_with_ids_that_start_again(monkeypatch):
         }
     )
     assert "individual, of which there are 8, compared within each day" in run_study(monkeypatch)
-    assert len(pd.read_csv("m_animals.csv")) == 8
-    own = pd.read_parquet("m_own.parquet")
+    assert len(table("m", "animals")) == 8
+    own = pd.read_parquet("results/work/study/m.own.parquet")
     assert sorted(own["weight"]) == pytest.approx(1 + np.arange(8) / 7)

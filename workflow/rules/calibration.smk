@@ -35,8 +35,8 @@ rule case_chunk:
             stop=lambda wildcards: int(wildcards.stop),
             seed=SEED,
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule case_table:
@@ -55,8 +55,8 @@ rule case_table:
         runtime=10,
     params:
         **step("validity.table"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule case_figure:
@@ -72,8 +72,8 @@ rule case_figure:
         runtime=10,
     params:
         **step("validity.figure"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule calibration_chunk:
@@ -94,8 +94,8 @@ rule calibration_chunk:
             calibrated=True,
             seed=SEED,
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule power_curve:
@@ -116,8 +116,8 @@ rule power_curve:
             replicates=lambda wildcards: POWER_REPLICATES[wildcards.effort],
             seed=SEED,
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule calibration_table:
@@ -139,8 +139,8 @@ rule calibration_table:
         **step(
             "sizes.table:calibration", cells=lambda wildcards: CALIBRATION_CELLS[wildcards.effort]
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule calibration_figures:
@@ -158,8 +158,8 @@ rule calibration_figures:
         runtime=10,
     params:
         **step("sizes.figures:calibration"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule calibration_report:
@@ -178,8 +178,8 @@ rule calibration_report:
         runtime=10,
     params:
         **notebooks("calibration", cells=CALIBRATION["cells"], design=CALIBRATION["power"]),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule calibration:

@@ -19,8 +19,8 @@ rule chain_variances:
         runtime=30,
     params:
         **step("chains.variances", **EXAMPLE, **CHAINS["variances"], seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule chain_study:
@@ -35,8 +35,8 @@ rule chain_study:
         runtime=30,
     params:
         **step("chains.study", **EXAMPLE, **CHAINS["study"], seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule chain_figures:
@@ -56,8 +56,8 @@ rule chain_figures:
         runtime=10,
     params:
         **step("chains.figures"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule chain_report:
@@ -75,8 +75,8 @@ rule chain_report:
         runtime=10,
     params:
         **notebooks("chains", delta=CHAINS["delta"], seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule chains:
@@ -113,8 +113,8 @@ if "larvae" in config:
                 **CHAINS["turns"],
                 seed=SEED,
             ),
-        shell:
-            RUN
+        run:
+            execute(params, input, output, log, threads)
 
     rule turn_figure:
         input:
@@ -129,8 +129,8 @@ if "larvae" in config:
             runtime=10,
         params:
             **step("chains.figures:turns"),
-        shell:
-            RUN
+        run:
+            execute(params, input, output, log, threads)
 
     rule turn_report:
         input:
@@ -151,8 +151,8 @@ if "larvae" in config:
             runtime=10,
         params:
             **notebooks("turns", straight=CHAINS["turns"]["straight"], seed=SEED),
-        shell:
-            RUN
+        run:
+            execute(params, input, output, log, threads)
 
     rule turns:
         input:

@@ -20,8 +20,8 @@ rule download:
             source=larva_source(),
             kept=f"{DOWNLOADED.parent}/{larva_source()['file']}",
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_tables:
@@ -44,8 +44,8 @@ rule larva_tables:
             seed=SEED,
             **{key: LARVAE[key] for key in ("individuals", "degrees", "calibration", "draws")},
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule published_larvae:
@@ -65,8 +65,8 @@ rule published_larvae:
         runtime=30,
     params:
         **step("larvae.published", replicates=LARVAE["replicates"], seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_figures:
@@ -86,8 +86,8 @@ rule larva_figures:
         runtime=10,
     params:
         **step("larvae.figures", individuals=LARVAE["individuals"]),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_population:
@@ -106,8 +106,8 @@ rule larva_population:
         runtime=30,
     params:
         **step("larvae.population", seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_population_figure:
@@ -124,8 +124,8 @@ rule larva_population_figure:
         runtime=10,
     params:
         **step("larvae.figures:population"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_choice:
@@ -148,8 +148,8 @@ rule larva_choice:
             folds=CHOICE["folds"],
             seed=SEED,
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_best:
@@ -173,8 +173,8 @@ rule larva_best:
             dwell_law=CHOICE["dwell"],
             seed=SEED,
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larva_report:
@@ -203,8 +203,8 @@ rule larva_report:
         **notebooks(
             "larvae", "study", angles=LARVAE.get("angles"), choice=CHOICE, study=STUDY, seed=SEED
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule larvae:

@@ -32,8 +32,8 @@ if "larvae" in config:
                 replicates=min(config["larvae"]["replicates"], 1000),
                 seed=SEED,
             ),
-        shell:
-            RUN
+        run:
+            execute(params, input, output, log, threads)
 
 
 rule ledger_table:
@@ -51,8 +51,8 @@ rule ledger_table:
         runtime=10,
     params:
         **step("ledger"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule ledger_report:
@@ -68,8 +68,8 @@ rule ledger_report:
         runtime=10,
     params:
         **notebooks("index", reports=[str(f) for f in DEFAULT if f.endswith(".html")], seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule ledger:

@@ -24,8 +24,8 @@ rule size_chunk:
             calibrated=False,
             seed=SEED,
         ),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule size_table:
@@ -42,8 +42,8 @@ rule size_table:
         runtime=10,
     params:
         **step("sizes.table", cells=SIZE_CELLS),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule size_figures:
@@ -66,8 +66,8 @@ rule size_figures:
         runtime=10,
     params:
         **step("sizes.figures"),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule size_report:
@@ -84,8 +84,8 @@ rule size_report:
         runtime=10,
     params:
         **notebooks("simulations", seed=SEED),
-    shell:
-        RUN
+    run:
+        execute(params, input, output, log, threads)
 
 
 rule simulations:

@@ -271,7 +271,7 @@ def _tracks(request: Request) -> Figures:
 def _checks(request: Request, fits: dict[str, Any]) -> Figures:
     """The checks of each group's fit."""
     from markovlab.plots import checks, overview
-    from markovlab.report.wording import stream_labels
+    from markovlab.report.labels import stream_labels
 
     samples, labels = request.samples(), stream_labels(request.table.attrs)
     for name, fit in fits.items():

@@ -94,7 +94,9 @@ def compare(
     data = [x.data if isinstance(x, FitResult) else x for x in samples]
     models, bound, allocation = bind_samples(models, data, names, paired, nested)
     require_calibration(calibration, draws, allocation)
-    earlier = {j: x for j, x in enumerate(samples) if isinstance(x, HMMFit) and x.model == models[j]}
+    earlier = {
+        j: x for j, x in enumerate(samples) if isinstance(x, HMMFit) and x.model == models[j]
+    }
     seed = draw_seed(rng)
     return run_test(models, bound, equal, allocation, names, calibration, draws, seed, earlier)
 

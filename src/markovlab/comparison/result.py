@@ -204,7 +204,9 @@ class Comparison(Calibrated, Result):
         z, adjusted = table["z"].to_numpy(), np.full(len(table), np.nan)
         if not np.isnan(self.z):
             tested = table.index.isin(self.case.tested.names) & ~np.isnan(z)
-            adjusted[tested] = np.maximum(adjusted_pvalues(self, z[tested]), table["pvalue"][tested])
+            adjusted[tested] = np.maximum(
+                adjusted_pvalues(self, z[tested]), table["pvalue"][tested]
+            )
         return adjusted
 
     def _differences(self, level: float) -> list[pd.DataFrame]:

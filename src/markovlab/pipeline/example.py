@@ -34,4 +34,4 @@ def _track(stopping: float, rng: np.random.Generator) -> pd.DataFrame:
     )
     moves = pd.DataFrame(truth.simulate(SECONDS, rng=rng))
     path = np.cumsum(moves["step"].to_numpy() * np.exp(1j * np.cumsum(moves["angle"].to_numpy())))
-    return pd.DataFrame({"time": range(SECONDS), "x": path.real, "y": path.imag}).round(4)
+    return pd.DataFrame({"time_s": range(SECONDS), "x": path.real, "y": path.imag}).round(4)

@@ -49,8 +49,8 @@ def notebooks(*names: str, **parameters: Any) -> dict[str, Any]:
     The rule's named inputs and the `parameters` become the parameters of the notebooks.
     """
     sources = [ROOT / "reports" / f"{name}.py" for name in names]
-    template = ROOT / "reports" / "page.html.j2"
-    return step("report", uses=[*sources, template], notebooks=names, **parameters)
+    frame = [ROOT / "reports" / name for name in ("page.html.j2", "sort.js")]
+    return step("report", uses=[*sources, *frame], notebooks=names, **parameters)
 
 
 def table(name: str) -> str:

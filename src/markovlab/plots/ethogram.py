@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from markovlab.plots import scales, style
 
 MOST_TIMES = 1500  # columns of the image: longer records are sampled evenly
-TALLEST = 7.0  # inches, unless the groups' names need more
+SHOWN = 0.98  # of the data: a few long records must not squeeze all the others
+TALLEST = 6.0  # inches, unless the groups' names need more
 
 
 def ethogram(rows: pd.DataFrame, names: Sequence[str], time: scales.RowTime) -> Figure:
@@ -18,6 +19,13 @@ def ethogram(rows: pd.DataFrame, names: Sequence[str], time: scales.RowTime) -> 
 
     The groups keep their order. Within each, the animals are sorted by their mean state.
     """
+    last = int(rows["place"].max())
+    if 1.5 * (usual := int(rows["place"].quantile(SHOWN))) < last:
+        last = int(1.05 * usual)
+    beyond = f"; {(rows['place'] > last).mean():.1%} of the data come later" * bool(
+        last < rows["place"].max()
+    )
+    rows = rows[rows["place"] <= last]
     group, groups = pd.factorize(rows["group"])
     animal, animals = pd.MultiIndex.from_arrays([group, rows["id"]]).factorize()
     owner = animals.get_level_values(0).to_numpy()
@@ -28,9 +36,9 @@ def ethogram(rows: pd.DataFrame, names: Sequence[str], time: scales.RowTime) -> 
     sizes = np.bincount(owner)
     bands = np.maximum(sizes * min(0.11, TALLEST / len(animals)), pitch)
     bands = np.full(len(sizes), pitch) if len(sizes) > scales.MANY else bands
-    step = int(rows["place"].max()) // MOST_TIMES + 1
+    step = last // MOST_TIMES + 1
     sampled = (rows["place"] % step == 0).to_numpy()
-    grid = np.full((len(animals), int(rows["place"].max()) // step + 1), len(names))
+    grid = np.full((len(animals), last // step + 1), len(names))
     grid[animal[sampled], rows["place"][sampled] // step] = rows["state"][sampled]
 
     # One line of the image for each pixel of the print, so that no animal is drawn twice as thick.
@@ -50,6 +58,6 @@ def ethogram(rows: pd.DataFrame, names: Sequence[str], time: scales.RowTime) -> 
     ax.set_yticks(ends - bands / 2, texts, size=scales.name_size(len(texts)))
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
-    ax.set_xlabel(f"Time ({time.unit})")
+    ax.set_xlabel(f"Time ({time.unit}){beyond}")
     style.legend(figure, keys=style.state_keys(len(names), names))
     return figure

@@ -22,33 +22,28 @@ def forest(
     labels: Mapping[str, str],
     units: pd.DataFrame | None = None,
     reference: float | None = None,
+    below: pd.DataFrame | None = None,
 ) -> Figure:
     """A row for each name and a panel for each labelled parameter.
 
     `table` has the columns group (one of `names`), parameter, estimate, lower and upper. `units`
     has the column group and one for each parameter: its values are drawn as dots. A line marks
-    any `reference` value.
+    any `reference` value. `below` is such a table for one more row, which is no group.
     """
     if not labels:
         return style.message("The model has no parameter to show.")
-    texts, pitch = scales.row_names(names, MARGIN)
-    margin, index = (
-        max(width(text, scales.name_size(len(texts))) for text in texts),
-        pd.Index(names),
-    )
-    columns = min(len(labels), 4 if margin < 1.3 or len(names) > scales.MANY else 3)
-    height = 0.7 + len(names) * max(pitch, min(0.35, 2 / len(names)))
-    shown = list(labels)[: min(MOST_PANELS, columns * max(int(TALLEST / height), 1))]
-    inches = min(style.PAGE, margin + 0.3 + 2.4 * columns)
-    figure, axes = style.grid(len(shown), columns, inches, height)
+    last = [] if below is None else list(below["group"][:1])
+    figure, axes = rows_by_panels([*names, *last], list(labels.values()))
+    index = pd.Index(names)
     colours = np.array([style.group_colour(k, len(names)) for k in range(len(names))])
     units = pd.DataFrame({"group": []}) if units is None else units[units["group"].isin(names)]
     owners = index.get_indexer(units["group"])
-    for panel, (ax, parameter) in enumerate(zip(axes, shown, strict=True)):
+    for ax, parameter in zip(axes, labels, strict=False):
         rows = table[table["parameter"] == parameter]
+        more = rows[:0] if below is None else below[below["parameter"] == parameter]
         own = units.reindex(columns=[parameter])[parameter].to_numpy(float)
-        scale(ax, "x", rows, own, reference)
-        scales.name_rows(ax, texts, labelled=panel % columns == 0)
+        scale(ax, "x", pd.concat([rows, more]), own, reference)
+        scales.intervals(ax, [len(names)] * len(more), more, color="black", marker="s", ms=3)
         places = index.get_indexer(rows["group"])
         for colour in dict.fromkeys(colours):
             chosen = colours[owners] == colour
@@ -60,12 +55,27 @@ def forest(
             )  # fmt: skip
         if reference is not None:
             ax.axvline(reference, color=style.GREY, lw=0.6, zorder=1)
-        ax.set_xlabel(labels[parameter])
-        if len(names) > scales.MANY:  # the foot of the panel is far away
-            ax.set_title(labels[parameter], size=8)
-    if len(shown) < len(labels):
-        figure.suptitle(f"The first {len(shown)} of {len(labels):,} parameters")
     return figure
+
+
+def rows_by_panels(
+    names: Sequence[str], labels: Sequence[str], most: int = 4
+) -> tuple[Figure, list[Axes]]:
+    """A panel for as many labels as fit, up to `most` abreast, each with a row for every name."""
+    texts, pitch = scales.row_names(names, MARGIN)
+    margin = max(width(text, scales.name_size(len(texts))) for text in texts)
+    columns = min(len(labels), most if margin < 1.3 or len(names) > scales.MANY else 3)
+    height = 0.7 + len(names) * max(pitch, min(0.35, 2 / len(names)))
+    count = min(len(labels), MOST_PANELS, columns * max(int(TALLEST / height), 1))
+    figure, axes = style.grid(count, columns, min(style.PAGE, margin + 0.3 + 2.4 * columns), height)
+    for panel, (ax, label) in enumerate(zip(axes, labels, strict=False)):
+        scales.name_rows(ax, texts, labelled=panel % columns == 0)
+        ax.set_xlabel(label)
+        if len(names) > scales.MANY:  # the foot of the panel is far away
+            ax.set_title(label, size=8)
+    if count < len(labels):
+        figure.suptitle(f"The first {count} of {len(labels):,} parameters")
+    return figure, axes
 
 
 def scale(

@@ -11,7 +11,11 @@ from markovlab.plots import forest, scales, style
 
 WIDEST_RATIO = 100  # an interval past this factor runs off its axis
 # How far the evidence goes, from the least: each kind's key in the legend, and its colour.
-KINDS = {"No clear difference": "#9A9A9A", "The line differs": "black", "It differs in this": style.ACCENT}
+KINDS = {
+    "No clear difference": "#9A9A9A",
+    "The line differs": "black",
+    "It differs in this": style.ACCENT,
+}
 
 
 def two_groups(
@@ -44,7 +48,7 @@ def screen(names: Sequence[str], changes: pd.DataFrame, labels: Mapping[str, str
     """
     if not labels:
         return style.message("There is no difference to show.")
-    figure, axes = forest.rows_by_panels(names, len(labels))
+    figure, axes = forest.rows_by_panels(names, list(labels.values()), most=5)
     kinds = changes["hit"].to_numpy(int) + changes["found"].to_numpy(int)
     changes = changes.assign(kind=kinds, place=pd.Index(names).get_indexer(changes["group"]))
     for ax, parameter in zip(axes, labels, strict=False):
@@ -59,7 +63,6 @@ def screen(names: Sequence[str], changes: pd.DataFrame, labels: Mapping[str, str
         for kind, colour in enumerate(KINDS.values()):
             own = rows[rows["kind"] == kind]
             scales.intervals(ax, own["place"], own, color=colour, ms=2.5 + 0.6 * kind)
-        ax.set_xlabel(labels[parameter])
     hits = set(changes["place"][changes["hit"]])
     for ax in axes:
         for place, label in enumerate(ax.get_yticklabels()):

@@ -27,8 +27,13 @@ def states(model: ModelResults) -> None:
     if not model.hidden or model.spec["states"] == 1:
         return
     names = joined(f"{k} is “{name}”" for k, name in enumerate(model.labeller.states, start=1))
-    source = " The names come from what the animals do in them, and “names” in the config sets others."
-    page.say(f"Of its states, {names}.{source * ('names' not in model.spec)}")
+    source = (
+        " The names come from what the animals do in them, and “names” in the config sets others."
+    )
+    terms = " A stay is an unbroken run in one state."
+    if "angle" in model.spec["streams"]:
+        terms += " Straightness is the concentration of the turning angles: 0 means any direction."
+    page.say(f"Of its states, {names}.{source * ('names' not in model.spec)}{terms}")
 
 
 def tests(model: ModelResults) -> None:
@@ -65,7 +70,9 @@ def tests(model: ModelResults) -> None:
 def design(model: ModelResults) -> None:
     page.heading("The design", 3)
     page.show(
-        model.terms.rename(columns={"mc_error": "Monte Carlo error", "statistic": "z", "pvalue": "p"}),
+        model.terms.rename(
+            columns={"mc_error": "Monte Carlo error", "statistic": "z", "pvalue": "p"}
+        ),
         f"Each term of {model.study['design']['formula']}, tested on its own units of replication. "
         f"z is the largest standardised contrast. {NOT_SAME}",
         FORMATS,
@@ -110,7 +117,9 @@ def budgets(model: ModelResults) -> None:
     if common and model.shares.empty:
         page.warn("No common states could be fitted, so the groups' budgets cannot be compared.")
         return
-    table = mean_budgets(model.shares if common else model.budgets).drop(columns="bouts", errors="ignore")
+    table = mean_budgets(model.shares if common else model.budgets).drop(
+        columns="bouts", errors="ignore"
+    )
     caption = "Time budgets: means over the animals."
     if model.hidden:
         names, (length, unit) = model.labeller.common or model.labeller.states, model.labeller.row
@@ -123,7 +132,9 @@ def budgets(model: ModelResults) -> None:
 def fits(model: ModelResults) -> None:
     table = model.groups.drop(columns=["note", "starts", "starts_agreeing"], errors="ignore")
     names = {"loglik": "log-likelihood", "aic": "AIC", "bic": "BIC"}
-    mixed = " In a mixed one, each animal has its own parameters. The autocorrelation is that of the"
+    mixed = (
+        " In a mixed one, each animal has its own parameters. The autocorrelation is that of the"
+    )
     mixed += " residuals, and is near zero if the model fits."
     caption = f"The fit to each group.{mixed * model.hidden}"
     page.show(table.rename(columns=names), caption, FORMATS)

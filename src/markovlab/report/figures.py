@@ -24,7 +24,9 @@ SPARSE = 5  # a record that lasts this many times its rows is drawn without its 
 def of_results(model: ModelResults) -> Iterator[tuple[str, Figure]]:
     """The `summary`; and where that shows only differences, the `animals` too."""
     if len(model.means):
-        shown = [x for x in model.key_quantities(MOST_PANELS) if x in model.means["parameter"].array]
+        shown = [
+            x for x in model.key_quantities(MOST_PANELS) if x in model.means["parameter"].array
+        ]
         yield "summary", groups.cell_means(model.means, model.own, _labels(model, shown))
     elif len(model.pairs) == 1:
         yield "summary", _two_groups(model)
@@ -43,7 +45,9 @@ def _estimates_and_dots(model: ModelResults) -> tuple[pd.DataFrame, pd.DataFrame
     """With the shares of time in the common states, and without what names an unlike state."""
     estimates, dots = model.estimates, model.dots.copy()
     own = model.meanings.index[~model.stateless(model.meanings["name"])]
-    estimates = estimates[~(estimates["group"].isin(model.astray) & estimates["parameter"].isin(own))]
+    estimates = estimates[
+        ~(estimates["group"].isin(model.astray) & estimates["parameter"].isin(own))
+    ]
     dots.loc[dots["group"].isin(model.astray), dots.columns.isin(own)] = np.nan
     if not model.hidden or model.shares.empty:
         return estimates, dots

@@ -123,7 +123,9 @@ def quantity(value: float, unit: str) -> str:
 
 def _size(row: Any, model: ModelResults, caveat: str = "") -> str:
     label = model.labels[row.parameter]
-    values = f"{quantity(row.estimate_b, label.unit)} against {quantity(row.estimate_a, label.unit)}"
+    values = (
+        f"{quantity(row.estimate_b, label.unit)} against {quantity(row.estimate_a, label.unit)}"
+    )
     if row.found:
         caveat = f"; adjusted {p_equals(row.adjusted_pvalue)}"
     named = row.kind in ("dwell", *SHARES) and not row.spread  # by what the group is said to do
@@ -178,7 +180,7 @@ def _does(row: Any, model: ModelResults) -> str:
     def either(template: str, more: str = "more", less: str = "less") -> str:
         return template.replace("{}", more if row.difference > 0 else less, 1)
 
-    state = model.labeller.state(row)
+    state = "the common state " * (row.kind == "common") + model.labeller.state(row)
     if row.spread:
         return either("varies {} from animal to animal")
     if row.kind == "weights":
@@ -195,7 +197,9 @@ def _does(row: Any, model: ModelResults) -> str:
         origin = f" from {state}" * (row.state != "")
         return either(f"goes {{}} often{origin} to {model.labeller.state(row, 'target')}")
     within = f" in {state}" * (row.state >= 0)
-    if row.stream in MOTION and (row.kind == "average" or row.symbol in ("mean", "meanlog", "scale")):
+    if row.stream in MOTION and (
+        row.kind == "average" or row.symbol in ("mean", "meanlog", "scale")
+    ):
         return either(f"moves {{}}{within}", *(("faster", "more slowly") if within else ()))
     if phrase := PHRASES.get((row.stream, row.symbol)):
         return either(phrase + within)

@@ -80,8 +80,8 @@ def _states(model: ModelResults) -> Iterator[Limit]:
 
     yield Limit(
         "The states do not correspond",
-        f"A state of {_named(model, groups)} is nearer to another state of the group it was "
-        f"compared with than to its own counterpart: {model.group_name(groups[0])} has "
+        f"The states mean something else in {_named(model, groups)}: "
+        f"{model.group_name(groups[0])} has "
         f"{states(groups[0])}, and {model.group_name(other[0])} has {states(other[0])}. So their "
         "switching and stays are not compared.",
         "Report the averages, and the time in the common states, which mean the same in every "
@@ -122,8 +122,8 @@ def _misfit(model: ModelResults) -> Iterator[Limit]:
         yield Limit(
             "The model fits imperfectly",
             f"In {_named(model, groups)}, each row depends on the last more than the states "
-            f"explain (the residuals correlate by up to {largest:.2f}). A difference between "
-            "groups is still real, but it may be put down to the wrong quantity.",
+            f"explain (the residuals correlate by up to {largest:.2f}). A test between animals "
+            "allows for that, but a difference may be put down to the wrong quantity.",
             "Add a model with one more state, or try a longer `interval`, and see that the "
             "findings stay.",
         )
@@ -148,16 +148,17 @@ def _absent(model: ModelResults) -> Iterator[Limit]:
             f"{len(unused)} of {len(animals)} animals gave no usable data",
             f"The fits and tests leave out {joined(unused['id'], MOST_NAMED)}. For the first: "
             f"{unused['note'].iloc[0]}"
-            + f" No usable animal is left in {_named(model, lost)}." * bool(len(lost)),
+            + f" No usable animal is left in {_named(model, lost)}."
+            * bool(len(lost)),
             "Look at their files, or list them under `exclude`. The table of animals has each reason.",
         )
     idle = groups[~groups.isin(model.pairs["a"]) & ~groups.isin(model.pairs["b"])]
     if model.controlled and len(idle):
         yield Limit(
             "Not every group was tested",
-            f"No control is named for {_named(model, idle)}, nor is any line compared with that. "
-            "It is only described.",
-            "To test it, add it under `control`.",
+            f"The list of lines and their controls does not name {_named(model, idle)}, so the "
+            "report has estimates but no test.",
+            "For a test, add each under `control`.",
         )
     if len(groups) > 2 and len(model.scoped("groups")) and model.pairs.empty:
         yield Limit(

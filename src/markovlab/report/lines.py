@@ -11,14 +11,16 @@ from markovlab.report.results import ModelResults
 from markovlab.report.wording import in_what, number
 from markovlab.study.levels import percent
 
+ORDER = {"average": 0, "stationary": 1, "dwell": 2, "common": 3, "emissions": 4, "transitions": 5}
 MOST_QUANTITIES = 4  # columns of the table
 
 
 def table(model: ModelResults) -> None:
     """A row for each pair, the clearest first."""
     keys, sizes = model.key_quantities(MOST_QUANTITIES), model.groups.set_index("group")["animals"]
-    hypotheses = list(model.pair_tests["hypothesis"].unique())
-    tests = dict(iter(model.pair_tests.groupby(["a", "b"])))
+    rows = model.pair_tests
+    hypotheses = list(rows["hypothesis"][~rows["void"]].unique())
+    tests = {(x.a, x.b, x.hypothesis): x for x in rows.itertuples()}
     several = not model.controlled or model.pairs["a"].nunique() > 1
 
     def row(pair: Any) -> tuple[list[Cell], list]:
@@ -26,7 +28,7 @@ def table(model: ModelResults) -> None:
         changes = {x.parameter: _change(x, model) for x in own.itertuples()}
         cells = [Cell(pair.b, strong=pair.hit), *[Cell(pair.a)] * several]
         cells += [Cell(str(sizes[pair.b]), sizes[pair.b]), Cell(_verdict(model, pair))]
-        cells += map(_pvalue, tests[pair.a, pair.b].itertuples())
+        cells += [_pvalue(tests[pair.a, pair.b, x]) for x in hypotheses]
         with page.collected() as detail:
             differences(model, pair)
         return [*cells, *(changes.get(key, Cell("")) for key in keys)], detail
@@ -37,7 +39,7 @@ def table(model: ModelResults) -> None:
     page.sortable(
         [*columns, *(model.labels[key].words for key in keys)],
         map(row, model.pairs.itertuples()),
-        f"The p-values allow for all {len(model.pairs)} comparisons, and red marks what is then "
+        f"The p-values allow for the {len(model.pairs)} comparisons, and red marks what is then "
         "significant. Click a heading to sort, or a name for its estimates and intervals.",
     )
 
@@ -68,6 +70,7 @@ def differences(model: ModelResults, pair: Any) -> None:
     rows = model.sizes_by_pair[pair.a, pair.b]
     if rows.empty:
         return
+    rows = rows.sort_values("kind", key=lambda kinds: kinds.map(ORDER), kind="stable")
     each = [(row, model.labels[row.parameter]) for row in rows.itertuples()]
     columns = {
         "": [str(label) for _, label in each],
@@ -87,4 +90,6 @@ def differences(model: ModelResults, pair: Any) -> None:
 
 
 def interval(rows: pd.DataFrame) -> pd.Series:
-    return rows["lower"].map(number).astype("str") + " to " + rows["upper"].map(number).astype("str")
+    return (
+        rows["lower"].map(number).astype("str") + " to " + rows["upper"].map(number).astype("str")
+    )

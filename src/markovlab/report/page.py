@@ -15,6 +15,7 @@ from markovlab.report.wording import number
 
 DPI, PREVIEW_DPI = 300, 150  # as in plots/style.py, whose import would cost a report a second
 SHOWN_DPI = 125  # an inch of every figure is shown equally large
+SHORT = 32  # characters
 FOLDED = 25  # a table with more rows than this starts closed
 
 Formats = Mapping[str, str | Callable[[Any], str]]
@@ -108,7 +109,13 @@ def show(
         text = text.replace("-", "−") if isinstance(value, float) else text
         return Markup("<td{}>{}").format(kinds[column], text)
 
-    kinds = {c: Markup(" class=n") * pd.api.types.is_numeric_dtype(table[c]) for c in table}
+    def kind(values: pd.Series) -> str:
+        """Numbers are set to the right, and short texts stay on one line."""
+        if pd.api.types.is_numeric_dtype(values):
+            return " class=n"
+        return " class=s" * all(len(str(value)) <= SHORT for value in values)
+
+    kinds = {column: kind(table[column]) for column in table}
     head = Markup().join(Markup("<th{}>{}").format(kinds[c], c) for c in table)
     body = Markup().join(
         Markup("<tr>") + Markup().join(cell(*item) for item in row.items())
@@ -142,7 +149,9 @@ def sortable(
     )
     head = Markup().join(Markup("<th><button>{}</button>").format(name) for name in columns)
     grid = '<div class="scroll"><table class="sortable"><thead><tr>{1}</thead>{2}</table></div>'
-    _show(f'<figure class="wide"><figcaption>{{0}}</figcaption>{grid}</figure>', caption, head, body)
+    _show(
+        f'<figure class="wide"><figcaption>{{0}}</figcaption>{grid}</figure>', caption, head, body
+    )
 
 
 def pvalue(value: float) -> str:

@@ -26,7 +26,11 @@ class ModelResults:
     """The model `name` of a study, from the `files` of its steps and the `facts` of its data."""
 
     def __init__(
-        self, study: dict[str, Any], name: str, facts: dict[str, Any], files: Mapping[str, Path | str]
+        self,
+        study: dict[str, Any],
+        name: str,
+        facts: dict[str, Any],
+        files: Mapping[str, Path | str],
     ) -> None:
         def read(kind: str, *columns: str) -> pd.DataFrame:
             empty = pd.DataFrame(columns=list(columns))
@@ -44,8 +48,7 @@ class ModelResults:
         more = pd.DataFrame(details["tests"], columns=["cautions", "void", "least", "unlike"])
         self.tests = read("tests", *TESTS).join(more.astype({"void": bool}))
 
-        own = self.fits[details["reference"]] if details["reference"] in self.fits else None
-        found = (own or next(iter(self.fits.values()))).get("names", [])
+        found = self.fits.get(details["reference"], next(iter(self.fits.values()))).get("names", [])
         states = self.spec.get("names") or found
         common = states if details["common"] == found else details["common"]
         unit = study["data"].get("unit")
@@ -177,26 +180,29 @@ class ModelResults:
         Averages come first, then time budgets, stays, and what is typical of each state.
         """
         rows, sizes = self.meanings, self.sizes
-        rows = rows[rows.index.isin(sizes["parameter"] if len(sizes) else self.estimates["parameter"])]
+        rows = rows[
+            rows.index.isin(sizes["parameter"] if len(sizes) else self.estimates["parameter"])
+        ]
         fixed = self.estimates["parameter"][self.estimates["note"] == "fixed"]
         rows, kind = rows.drop(fixed, errors="ignore"), "common" if self.unlike else "stationary"
         if len(self.astray) and not len(sizes):
             rows = rows[self.stateless(rows["name"])]
         shares, averages = (rows[rows["kind"] == x] for x in (kind, "average"))
-        keys = ["stream", "parameter", "term"]
-        emitted = rows[(rows["kind"] == "emissions") & ~rows["spread"]]
-        typical = emitted.merge(averages[keys])["name"] if len(averages) else emitted.index
         found = sizes[sizes["found"]]
         found = found[~self.repeats(found)]["parameter"].value_counts().index
-        first = [
-            *averages.index,
-            *shares.index[len(shares) == 2 :],  # of two, one says all
-            *rows.index[rows["kind"] == "dwell"],
-        ]
-        later = typical if self.hidden else rows.index[rows["kind"] == "transitions"]
-        chosen = list(dict.fromkeys([*first[: most - min(len(found), 2)], *found, *first, *later]))
+        first = [*averages.index, *shares.index[int(len(shares) == 2) :]]  # of two, one says all
+        first += [*rows.index[rows["kind"] == "dwell"]]
+        # Two places are kept for what was found.
+        room = most - min(len(found.difference(first)), 2)
+        chosen = list(dict.fromkeys([*first[:room], *found, *first]))[:most]
+        plain = rows[rows["kind"].isin(["emissions"] if self.hidden else ["transitions"])]
+        keys, plain = ["stream", "parameter", "term"], plain[~plain["spread"]]
+        typical = plain.merge(averages[keys]) if len(averages) else plain
+        for _, names in typical.groupby(keys, sort=False)["name"]:  # in all the states, or in none
+            if len(more := list(dict.fromkeys([*chosen, *names]))) <= most:
+                chosen = more
         order = list(dict.fromkeys([*first, *rows.index]))
-        return sorted(chosen[:most], key=order.index)
+        return sorted(chosen, key=order.index)
 
     def repeats(self, sizes: pd.DataFrame) -> pd.Series:
         """The rows that say what another says better: of two states, a move is the end of a stay."""
@@ -224,5 +230,7 @@ class ModelResults:
 
 def _of_common(count: int) -> pd.DataFrame:
     """The `meanings` of the shares of time in the common states."""
-    rows = pd.DataFrame({"name": [common_share(k + 1) for k in range(count)], "state": range(count)})
+    rows = pd.DataFrame(
+        {"name": [common_share(k + 1) for k in range(count)], "state": range(count)}
+    )
     return rows.assign(kind="common", parameter="", stream="", target=-1, term="", spread=False)

@@ -95,14 +95,18 @@ def share_differences(
     allocation = allocate(parts, kept, design.get("paired"), design.get("nested", False), ())
     if not allocation.several:
         return pd.DataFrame()
-    animals = [(group, id) for group, part in zip(groups, parts, strict=True) for id in part.ids or ()]
+    animals = [
+        (group, id) for group, part in zip(groups, parts, strict=True) for id in part.ids or ()
+    ]
     values = shares.pivot(index=["group", "id"], columns="state", values="share").loc[animals]
     names = [common_share(state) for state in values]
     scale = Link("share", REAL.forward, lambda x: np.clip(x, 0, 1))
     units = values.groupby(allocation.unit).mean().to_numpy()
     pseudo = PseudoValues(names, units, np.zeros((2, len(names))), allocation, [scale] * len(names))
     (table,) = from_units(pseudo, level)
-    return table.rename_axis("parameter").reset_index().assign(**dict(zip("ab", groups, strict=True)))
+    return (
+        table.rename_axis("parameter").reset_index().assign(**dict(zip("ab", groups, strict=True)))
+    )
 
 
 def one_of_pairs(model: Model, samples: Samples, needed: float, **options: Any) -> Comparison:

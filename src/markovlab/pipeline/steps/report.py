@@ -53,7 +53,10 @@ def _cells(path: Path) -> Iterator[tuple[str, Any]]:
         if "markdown" in cell[1]:
             yield cell[1], re.sub(r"(?m)^# ?", "", cell[2])
         else:  # padded, so that a traceback gives the file's line
-            yield cell[1], compile("\n" * text.count("\n", 0, cell.start(2)) + cell[2], path, "exec")
+            yield (
+                cell[1],
+                compile("\n" * text.count("\n", 0, cell.start(2)) + cell[2], path, "exec"),
+            )
 
 
 def _plain(value: Any) -> Any:

@@ -26,7 +26,14 @@ MOST_CHECKED = 6  # groups whose checking plots are drawn, unless the config nam
 
 
 def run(
-    folder: Path, previews: Path, notes: Path, study: dict, name: str, steps: Path, fits: Path, **files: Path
+    folder: Path,
+    previews: Path,
+    notes: Path,
+    study: dict,
+    name: str,
+    steps: Path,
+    fits: Path,
+    **files: Path,
 ) -> None:
     """`previews` gets a light copy of each figure, for the report, and any notes on fonts."""
     found, said = ModelResults(study, name, json.loads(notes.read_bytes()), files), []
@@ -54,7 +61,9 @@ def every(found: ModelResults, steps: Path, fits: Path) -> Iterator[tuple[str, F
         if found.hidden:
             drawn = _of_states(found, model, group, rows)
         else:
-            drawn = iter([("transitions", checks.transitions(load(fits / f"{safe_name(group)}.json")))])
+            drawn = iter(
+                [("transitions", checks.transitions(load(fits / f"{safe_name(group)}.json")))]
+            )
         for stem, figure in drawn:
             if len(groups) > 1:
                 figure.suptitle(group)
@@ -88,5 +97,7 @@ def _of_states(
     likelihood = model.resolved(data.individuals).bind(data)
     decoder = likelihood.decoder(np.array(fit["own"]), np.arange(data.individuals))
     tracked = {"x", "y", "step", "speed", "angle"} <= set(rows)
-    for stem, figure in overview.every(decoder, rows, stream_labels(found.units), tracked, 4, names):
+    for stem, figure in overview.every(
+        decoder, rows, stream_labels(found.units), tracked, 4, names
+    ):
         yield "states" if stem in ("tracks", "series") else stem, figure

@@ -135,8 +135,15 @@ class Fits:
             more["predictions"] = predictions(found)
             more["coefficients"] = fit.coefficients_at(level).reset_index()
         observed = pd.Series(fit.likelihood.observed, fit.data.ids, dtype=int)
-        animals = animals.assign(observations=observed, fitted=True)[["observations", *animals, "fitted"]]
-        indexed = {"animals": animals, "dots": dots, "meanings": meanings(fit), "estimates": estimates}
+        animals = animals.assign(observations=observed, fitted=True)[
+            ["observations", *animals, "fitted"]
+        ]
+        indexed = {
+            "animals": animals,
+            "dots": dots,
+            "meanings": meanings(fit),
+            "estimates": estimates,
+        }
         tables = more | {key: table.reset_index() for key, table in indexed.items()}
         return {
             "facts": known,

@@ -16,7 +16,14 @@ from markovlab.study.animals import model_and_table, usable_groups
 
 
 def run(
-    steps: Path, fits: Path, details: Path, name: str, spec: dict, seed: int, settings: dict, **files: Path
+    steps: Path,
+    fits: Path,
+    details: Path,
+    name: str,
+    spec: dict,
+    seed: int,
+    settings: dict,
+    **files: Path,
 ) -> None:
     """`settings` are those of `settings_of_tests`. Of the tables, those in `files` are written."""
     with located(f"study.models.{name}"):

@@ -72,7 +72,15 @@ class Tests:
         for question in counted(self.questions, "tests"):
             scope, equal, names = question
             options, sources = self._options(question), fits.sources(*names)
-            key = [scope, name_of(equal), *sources, len(names), options, self.resampling, self.design]
+            key = [
+                scope,
+                name_of(equal),
+                *sources,
+                len(names),
+                options,
+                self.resampling,
+                self.design,
+            ]
             compute = partial(self._outcome, question, **options)
             found = fits.kept.get(key, map(fits.groups.get, sources), compute)
             sides = dict(zip("ab", names, strict=False)) if len(names) <= 2 else {}
@@ -166,5 +174,7 @@ class Tests:
         for pair in gaps[["a", "b"]].drop_duplicates().to_numpy():
             groups = {name: self.fits.groups[name] for name in pair}
             both = pd.concat(own[name] for name in pair)
-            tables.append(share_differences(self.fits.model, groups, both, self.level, **self.design))
+            tables.append(
+                share_differences(self.fits.model, groups, both, self.level, **self.design)
+            )
         return tables
