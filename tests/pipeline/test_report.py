@@ -94,7 +94,7 @@ def test_a_screen_tests_each_line_against_its_own_control(monkeypatch):
     assert model.pairs[["b", "hit"]].to_numpy().tolist()[0] == [label, True]
     assert model.pairs.hit.sum() == 1 and len(model.tests) == 3
     assert f"1 of the 3 lines differs from its control overall: {label}" in report
-    assert f"{label} against w. It moves" in report
+    assert re.search(r"=1\+1 against w.*\. It moves less: average speed .* or [34]\d% lower", report)
     assert [limit.title for limit in limits(model)] == ["Not every group was tested"]
     page = Path("study.html").read_text("utf-8")
     assert label not in page and not re.search(r'(src|href)="(?!data:)', page)
@@ -145,7 +145,7 @@ def test_a_wrong_control_is_refused_with_the_likely_name():
     ],
 )
 def test_states_are_named_after_what_is_done_in_them(law, names):
-    rows = pd.DataFrame(law.simulate(600, rng=0))
+    rows = pd.DataFrame(law.simulate(600, rng=0)).rename(columns={0: law.model.columns[0]})
     fit = law.model.fit(rows, start=law)
     assert descriptive_names(fit, rows, fit.state_table()) == names
 

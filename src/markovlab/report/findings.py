@@ -10,9 +10,9 @@ from markovlab.report import answers
 from markovlab.report.labels import SHARES, Label
 from markovlab.report.results import ModelResults
 from markovlab.report.wording import STREAMS, lowered, number, p_equals
+from markovlab.study.columns import MOTION
 from markovlab.study.levels import percent
 
-MOTION = ("step", "speed")
 PHRASES = {
     ("step", "zero_mass"): "stops {} often",
     ("step", "sd"): "moves {} unevenly",

@@ -13,7 +13,7 @@ from markovlab.core.layout import DERIVED
 from markovlab.core.notes import UNLIKE
 from markovlab.report import wording
 from markovlab.report.labels import Labeller
-from markovlab.study.columns import common_share
+from markovlab.study.columns import MOTION, common_share
 from markovlab.study.levels import alpha_of
 
 MEASURES = ["estimate", "estimate_a", "estimate_b", "difference", "se", "lower", "upper"]
@@ -188,6 +188,7 @@ class ModelResults:
         if len(self.astray) and not len(sizes):
             rows = rows[self.stateless(rows["name"])]
         shares, averages = (rows[rows["kind"] == x] for x in (kind, "average"))
+        averages = averages.sort_values("stream", key=lambda x: ~x.isin(MOTION), kind="stable")
         found = sizes[sizes["found"]]
         found = found[~self.repeats(found)]["parameter"].value_counts().index
         first = [*averages.index, *shares.index[int(len(shares) == 2) :]]  # of two, one says all

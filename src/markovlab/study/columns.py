@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+MOTION = ("step", "speed")  # the streams that say how fast an animal moves
+
 
 def to_read(formulas: Iterable[str], made: Iterable[str]) -> list[str]:
     """The columns that the files or the sheet must hold. The readers make the time and `made`."""

@@ -5,8 +5,8 @@ import pandas as pd
 
 from markovlab.hmm.families.circular import Circular
 from markovlab.hmm.result import HMMFit
+from markovlab.study.columns import MOTION
 
-MOTION = ("step", "speed")
 ALIKE = 0.25  # means closer than this many sds do not tell states apart
 STILL = 0.1  # of the fastest state's speed
 STRAIGHT, DIRECTED = 0.7, 0.15  # mean resultant lengths of the turning angles
@@ -22,7 +22,7 @@ def descriptive_names(fit: HMMFit, rows: pd.DataFrame, states: pd.DataFrame) -> 
     scored = [str(name) for name in known.names] if known else []
     weights = states[[f"p{j + 1}" for j in range(count)]].to_numpy()
     words = []
-    for stream in fit.model.streams:
+    for stream in sorted(fit.model.streams, key=lambda one: one.column not in MOTION):
         values = rows[stream.column]
         present = values.notna().to_numpy()
         share = weights[present] / np.maximum(weights[present].sum(axis=0), 1e-300)
