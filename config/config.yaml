@@ -43,7 +43,7 @@ study:
 # Section 4 of Dannemann and Holzmann (2008): every combination of the lists below.
 # Figures 1 to 3 use the first transitions and the first emissions.
 simulations:
-  replicates: 5000
+  replicates: 5000 # as in the paper; the ledger adds more where a verdict needs them
   transitions: [[0.4, 0.2], [0.1, 0.05], [0.9, 0.8], [0.9, 0.2]] # a12, a21
   emissions: # normal laws have a known sd of 1
     - {family: normal, theta: [0, 2]}

@@ -77,16 +77,16 @@ if telling:
     )
 else:
     page.answer(
-        f"This run is too small to say. With {runs} simulated experiments for each of "
-        f"{len(found)} cases, {found.failed.sum()} analyses failed, and {len(sure)} cases missed "
-        "their targets beyond Monte Carlo error"
+        f"This run is too small to say: it has {runs} simulated experiments for each of "
+        f"{len(found)} cases. Of the analyses, {found.failed.sum() or 'none'} failed, and of the "
+        f"cases, {len(sure) or 'none'} missed a target beyond Monte Carlo error"
         + (f": {'; '.join(sure.case)}." if len(sure) else ".")
     )
     page.warn(
         f"So few runs show only that the analyses work and are not grossly wrong. A test that "
         f"rejects 20% of true hypotheses would raise no false alarm in {0.8**runs:.0%} of such "
         "runs, and a sound one can look bad by chance. The target calibration_heavy measures the "
-        "rates."
+        "rates, and docs/validation.md records them."
     )
 page.say(
     f"All data here are simulated. Over all cases, {total('level')} runs raised a false alarm, "

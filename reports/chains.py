@@ -13,7 +13,7 @@ seed = None
 # %%
 import pandas as pd
 
-from markovlab.report import page
+from markovlab.report import page, wording
 
 cells = pd.read_csv(variances)
 quasi = cells[cells.estimator.str.startswith("QL")]
@@ -25,7 +25,7 @@ ranges = (f"{low:.2%} for {name}" for name, low in kept.items())
 verdict = f" The paper's QL variances are up to {ratio.max():.0f} times the exact ones."
 page.answer(
     f"At the tabulated values of θ, the efficiency relative to maximum likelihood "
-    f"is at least {', '.join(ranges)}." + (verdict if len(ratio) else "")
+    f"is at least {wording.joined(list(ranges))}." + (verdict if len(ratio) else "")
 )
 page.say(
     "This repeats Example 1 of Mohammadpour, Nematollahi and Yaripour (2017): a binary chain of "
@@ -103,14 +103,14 @@ def wide(table, values):
 
 
 page.heading("Table 2: short chains")
-beaten = runs[runs.excess_mse < -3 * runs.excess_mse_se].drop_duplicates(["theta", "n"])
+against = runs[runs.estimator != "ML"]
+relative_error = against.rmse / (against.rmse**2 - against.excess_mse) ** 0.5
 page.say(
     f"Each cell has {runs.replicates[0]:,} chains, the same for every estimator, and each "
     f"estimate is the global maximum over 0 ≤ θ ≤ 1. Up to {runs.on_bound.max():.0%} of them lie "
-    f"on a bound. In {len(beaten)} of {len(runs.drop_duplicates(['theta', 'n']))} cells another "
-    "estimator has a smaller mean squared error than ML by more than three standard errors. Our "
-    "copy of the paper lacks the body of its Table 2, so there are no printed values to set "
-    "beside these."
+    f"on a bound. The other estimators have {relative_error.min():.2f} to "
+    f"{relative_error.max():.2f} times the root mean squared error of ML. Our copy of the paper "
+    "lacks the body of its Table 2, so there are no printed values to set beside these."
 )
 text = [f"{mean:.3f} ({sd:.3f})" for mean, sd in zip(runs["mean"], runs.sd, strict=True)]
 page.show(wide(runs, text), "Mean (standard deviation) of the estimates.", {"θ": "g"})
@@ -122,14 +122,12 @@ each = wide(clock, clock.cpu_seconds / runs.replicates[0] * 1e6)
 relative = each[list(quasi.estimator.unique())].div(each.ML, axis=0).median()
 page.heading("Computing time", 3)
 page.say(
-    "The paper reports that QL is cheaper than ML, and that its cost rises with k. Here, "
-    "relative to ML, "
-    + ", ".join(f"{name} takes {value:.2f}" for name, value in relative.items())
-    + " (medians "
-    "over the cells). Every estimator needs the stationary law and one pass to count the "
-    "symbols, and from k = 3 on, k is only a weight in the same sum. Times depend on the program "
-    "and the machine: one that slid a window of k symbols along the chain would indeed slow down "
-    "with k."
+    "The paper reports that QL is cheaper than ML, and that its cost rises with k. Those are times "
+    "of the authors' program, which ours can neither confirm nor refute. In ours, every estimator "
+    "needs the stationary law and one pass to count the symbols, and from k = 3 on, k is only a "
+    "weight in the same sum. In the median cell, the time relative to ML is "
+    + wording.joined([f"{value:.2f} for {name}" for name, value in relative.items()])
+    + "."
 )
 formats = dict.fromkeys(each.columns[2:], ".1f") | {"θ": "g"}
 page.show(

@@ -10,6 +10,7 @@ from IPython.display import HTML, display
 from markupsafe import Markup
 
 from markovlab.io.write import read_written
+from markovlab.papers.sequential import MOST_REPLICATES, STANDARD_ERRORS
 from markovlab.report import page
 
 ABOUT = {
@@ -20,36 +21,46 @@ ABOUT = {
     "turns": "The larvae's turns as a Markov chain",
     "study": "Your study",
 }
-ORDER = {
-    "differs": "What differs",
-    "matches": "What matches",
-    "cannot be checked": "What cannot be checked",
+CLAIMS = {
+    "differs": "Claims that differ from our results",
+    "undecided": "Claims that simulation leaves undecided",
+    "matches": "Claims that match our results",
+    "cannot be checked": "Claims that cannot be checked",
 }
-rows = read_written(ledger, text=["published", "reproduced", "tolerance"])
-total = rows.verdict.value_counts().reindex(ORDER, fill_value=0)
+COLUMNS = {"item": "where", "published": "the paper", "reproduced": "here", "tolerance": "rule"}
+COLUMNS |= {"verdict": "verdict", "reason": "remarks"}
+rows = read_written(ledger, text=[*COLUMNS, "table", "finding"])
+papers = dict(list(rows.groupby("paper", sort=False)))
+
+
+def findings(part):
+    """The cells of a table share one sentence."""
+    return list(part.finding.dropna().unique())
+
+
+def detail(part, caption, *hidden):
+    shown = part[list(COLUMNS)].drop(columns=list(hidden)).dropna(axis="columns", how="all")
+    page.show(shown.rename(columns=COLUMNS), caption, folded=True)
+
 
 page.heading("The two papers, checked", 1)
-page.answer(
-    f"Of {len(rows)} published values and claims, {total['matches']} match our results, "
-    f"{total['differs']} differ, and {total['cannot be checked']} cannot be checked."
-)
-counts = rows.groupby("paper", sort=False).verdict.value_counts().unstack(fill_value=0)
-page.show(
-    counts.reindex(columns=["matches", "differs", "cannot be checked"], fill_value=0).reset_index(),
-    "Verdicts by paper.",
-)
-page.say(
-    "The first paper derives a two-sample likelihood-ratio test for hidden Markov models. Its "
-    "larvae's tracks are not available, so its Tables 1 and 2 can be checked only against "
-    "themselves. The second compares maximum likelihood with quasi-likelihood in second-order "
-    "chains."
-)
-page.say(
-    "Code computes every verdict. A printed number matches if it is less than one unit of its "
-    "last digit from ours. A claim in words is restated as a rule, shown as its tolerance; that "
-    "rule is our reading, and the figures are given so that you can apply another. The seed is "
-    f"{seed}."
-)
+for paper, part in papers.items():
+    main = part[part.leads]
+    partial = main.finding.isna() & (main.verdict == "cannot be checked")
+    caveat = ["This run is too small, or leaves out too much, to judge all its main claims."]
+    page.answer(" ".join([f"{paper}.", *findings(main), *caveat * bool(partial.any())]))
+
+# %%
+for paper, part in papers.items():
+    page.heading(paper)
+    further = part[~part.leads]
+    differs = further.verdict == "differs"
+    page.bullets(findings(further[differs]) + findings(further[~differs]))
+    for verdict, title in CLAIMS.items():
+        if len(chosen := part[part.table.isna() & (part.verdict == verdict)]):
+            detail(chosen, title, "verdict")
+    for table, cells in part.groupby("table"):
+        detail(cells, f"{table}, cell by cell")
 
 # %%
 page.heading("The reports")
@@ -60,11 +71,17 @@ links = (
 display(HTML(str(Markup("<ul>{}</ul>").format(Markup().join(links)))))
 
 # %%
-for paper, part in rows.groupby("paper", sort=False):
-    page.heading(paper)
-    for verdict, title in ORDER.items():
-        chosen = part[part.verdict == verdict].drop(columns=["paper", "verdict"])
-        if len(chosen):
-            page.heading(title, 3)
-            caption = f"{len(chosen)} item{'s' if len(chosen) > 1 else ''}."
-            page.show(chosen.dropna(axis="columns", how="all"), caption, folded=False)
+page.heading("How the verdicts are reached")
+page.bullets(
+    [
+        "Code computes every verdict, and the sentences above follow from the verdicts.",
+        "A printed number matches if our value, rounded or cut short, gives it. One that is "
+        "computed from other printed numbers matches if any values that print as those do give it.",
+        "A claim in words is restated as a rule. That rule is our reading, and the figures are "
+        "given so that you can apply another. A P-P gap is the largest distance of a P-P curve "
+        "from the diagonal.",
+        f"A verdict from simulation must be {STANDARD_ERRORS:g} Monte Carlo standard errors clear "
+        "of its limit. Until it is, the replicates of the cell that it hangs on are doubled. If "
+        f"{MOST_REPLICATES:,} do not settle it, it is undecided. The seed is {seed}.",
+    ]
+)

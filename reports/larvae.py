@@ -24,7 +24,7 @@ def rejected(table, column):
 
 page.heading("Do larvae move alike?", 1)
 page.answer(
-    f"Among {len(table1)} larvae, {rejected(table2, 'pvalue')}, at the 5% level. "
+    f"Among the {len(table1)} larvae here, {rejected(table2, 'pvalue')}, at the 5% level. "
     f"Among the paper's three, {rejected(printed2, 'chi2_pvalue')}."
 )
 if angles:
@@ -108,20 +108,12 @@ for row in table2[table2.statistic.isna()].itertuples():
 
 
 # %%
-def agrees(table, printed, name, rounding):
-    """Whether each printed value lies in the range that its rounded inputs allow."""
-    return table[printed].between(
-        table[f"{name}_lowest"] - rounding, table[f"{name}_highest"] + rounding
-    )
-
-
-shares = agrees(printed1, "pi1", "pi1", 0.005)
-pvalues = agrees(printed2, "chi2_pvalue", "pvalue", 0.0005)
+shares, pvalues = printed1.pi1_agrees, printed2.pvalue_agrees
 page.heading("What can be checked of the paper's own larvae")
 page.say(
-    "π₁ follows from a₁₂ and a₂₁, and each p-value from its statistic. Allowing for rounding, "
-    f"{shares.sum()} of {len(shares)} printed values of π₁ agree with ours, and {pvalues.sum()} of "
-    f"{len(pvalues)} p-values."
+    "π₁ follows from a₁₂ and a₂₁, and each p-value from its statistic. Given that a printed number "
+    f"may have been rounded or cut short, {shares.sum()} of {len(shares)} printed values of π₁ "
+    f"agree with ours, and {pvalues.sum()} of {len(pvalues)} p-values."
     + "".join(
         f" For larvae {row.larva_a} and {row.larva_b}, the statistic {row.statistic:.2f} gives "
         f"{row.pvalue_recomputed:.4f}, where the paper prints {row.chi2_pvalue:.3f}."
@@ -132,7 +124,7 @@ stationary = {"pi1": "π₁ printed", "pi1_recomputed": "recomputed"}
 stationary |= {"pi1_lowest": "lowest possible", "pi1_highest": "highest possible"}
 page.show(
     printed1[["larva", *stationary]].rename(columns=stationary),
-    "π₁ from the printed transition probabilities, and the range that their rounding allows.",
+    "π₁ from the printed transition probabilities, and the range that their printed digits allow.",
     {"π₁ printed": ".2f"},
 )
 page.say(
@@ -141,7 +133,9 @@ page.say(
     f"{printed2.percentile.between(0.025, 0.975).sum()} lie in the central 95% of the simulated "
     "ones. This is a check of plausibility, not a test: the printed estimates already differ by "
     "their own sampling error, and the simulation adds that error again, so its statistics tend to "
-    f"be the larger. {printed2.failed.sum():,} replicates failed."
+    "be the larger."
+    + f" {printed2.failed.sum():,} replicates failed."
+    * bool(printed2.failed.sum())
 )
 page.picture(simulated, "The printed statistics among those simulated at the printed estimates.")
 checks = {"chi2_pvalue": "p printed", "pvalue_recomputed": "p recomputed"}
@@ -251,19 +245,18 @@ def differing(table, column):
 
 def conclusion():
     ours, theirs = differing(under, "pvalue"), differing(printed2, "chi2_pvalue")
-    hom, reg = ("holds" if ours[x] == theirs[x] else "does not hold" for x in ("hom", "reg"))
+    hom, reg = ("the same" if ours[x] == theirs[x] else "different" for x in ("hom", "reg"))
     close = under[(under.pvalue - 0.05).abs() <= 2 * under.mc_error]
     said = (
         f"Under “{best.model}”, {rejected(under, 'pvalue')}, at the 5% level. In the paper, "
-        f"{rejected(printed2, 'chi2_pvalue')}. So for these other larvae its conclusion {hom} "
-        f"overall, and {reg} for the transitions."
+        f"{rejected(printed2, 'chi2_pvalue')}. So the share of pairs is {hom} overall, and {reg} "
+        "for the transitions. These are other larvae and another model, so that neither "
+        "confirms nor refutes the paper's own result."
     )
     if close.empty:
         return said
-    return (
-        f"{said} That is a close call: p = {wording.joined(list(close.pvalue.map(page.pvalue)))}, "
-        "within two Monte Carlo errors of 0.05."
-    )
+    listed = wording.joined(list(close.pvalue.map(page.pvalue)))
+    return f"{said} Within two Monte Carlo errors of 0.05, and so in doubt: p = {listed}."
 
 
 page.answer(f"{ranking.verdict(ranked)} {on_gaps()}")
@@ -278,7 +271,7 @@ page.picture(
     f"The bouts of all the larvae under “{best.model}”. A row is one step. If the model's dwell "
     "law is right, the bars follow the dashed line.",
 )
-page.heading("Does the paper's conclusion hold under the best model?", 3)
+page.heading("Does the paper's pattern recur under the best model?", 3)
 page.answer(conclusion())
 page.show(
     under.filter([*columns, "calibration"]).rename(columns=NAMES | CALIBRATED),
@@ -287,5 +280,6 @@ page.show(
     "p-value is adjusted for the number of pairs.",
     TEST_FORMATS,
 )
-for note in under.note.dropna().unique():
-    page.warn(note)
+for note, noted in under.groupby("note", sort=False):
+    pairs = (noted.larva_a + " against " + noted.larva_b).unique()
+    page.warn(f"{wording.joined(list(pairs))}. {note}")

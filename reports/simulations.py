@@ -41,7 +41,8 @@ page.say(
     "two-state hidden Markov models for which the hypothesis is true. As in the paper, each chain "
     "starts in its stationary law, each fit starts at the truth, and normal laws have a known "
     f"standard deviation of 1. Each cell of the grid has {first.replicates:,} replicates, and the "
-    f"seed is {seed}."
+    f"seed is {seed}. The front page adds replicates to a cell where a verdict needs them, so its "
+    "rates may differ from these within Monte Carlo error."
 )
 
 # %% [markdown]

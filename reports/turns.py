@@ -11,33 +11,45 @@ seed = None
 
 # %%
 from markovlab.io.write import read_written
-from markovlab.report import page
+from markovlab.report import page, wording
+
+
+def differ(test):
+    word = "differ" if test.pvalue <= 0.05 else "do not clearly differ"
+    return f"{word} ({wording.p_equals(test.pvalue)})"
+
+
+def read_estimates(path):
+    return read_written(path, text=["sample"]).rename(columns={"note": "interval by"})
+
 
 choices = read_written(orders, text=["sample"])
 results = read_written(tests, text=["comparison"])
 pooled = choices[choices["sample"] == choices["sample"][0]].set_index("order")
-among, pairs = results.iloc[0], results.iloc[1:]
+among, pairs, parts = results.iloc[0], results.iloc[1:], read_written(mixture_tests)
 mixtures = read_written(mixture_orders, text=["sample"])
 everyone = choices["sample"][0]
 rivals = mixtures[mixtures["sample"] == everyone].set_index("order").bic
-verdict = ""
+said = [
+    f"Over all larvae, BIC chooses order {among['order']} among free chains. In that chain the "
+    f"larvae {differ(among)}, and {(pairs.pvalue <= 0.05).sum()} of {len(pairs)} comparisons of "
+    "two dishes or two larvae reject equality at the 5% level."
+]
 if len(rivals):
     gain = pooled.bic.min() - rivals.min()
-    verdict = (
-        f" The best mixture chain, of order {rivals.idxmin()}, does "
-        f"{'better' if gain > 0 else 'worse'} than that chain by {abs(gain):.1f} in BIC."
+    said.append(
+        f"A mixture chain of order {rivals.idxmin()} does {'better' if gain > 0 else 'worse'} "
+        f"than that chain, by {abs(gain):.1f} in BIC."
     )
+if len(parts):
+    said.append(f"In the mixture chain, the dishes {differ(parts.iloc[0])}.")
 
 page.heading("The larvae's turns as a Markov chain", 1)
-page.answer(
-    f"Over all larvae, BIC chooses a chain of order {among['order']}. The larvae "
-    f"{'differ' if among.pvalue <= 0.05 else 'do not clearly differ'} from one another in it "
-    f"(p-value {page.pvalue(among.pvalue)}), and {(pairs.pvalue <= 0.05).sum()} of the "
-    f"{len(pairs)} further comparisons below reject equality at the 5% level.{verdict}"
-)
+page.answer(" ".join(said))
 page.say(
     "This puts the second paper's model to the first paper's question. The tracks are those of "
-    "Thoener and Schleyer (2021, doi:10.12751/g-node.5e1ifd), not the first paper's own. Each "
+    "Thoener and Schleyer (2021, doi:10.12751/g-node.5e1ifd), not the first paper's own, and "
+    "both dishes were in one condition. Each "
     f"second's turning angle is called straight within {straight:g}° of no turn, and otherwise "
     "left (anticlockwise in the tracker's coordinates) or right. Nothing is counted across a "
     f"missing angle or two larvae. The seed is {seed}."
@@ -49,7 +61,8 @@ page.say(
 # All orders are fitted to the same turns. Each row tests the order below against its own. Where
 # counts are sparse, the p-value comes from shuffling. Pooling larvae that differ would itself raise
 # the order, since a longer past tells more about which larva it is. So in the rows for all larvae,
-# each may have its own chain. Single larvae are shown as well.
+# each may have its own chain: the statistic adds up the larvae's own, and so is not twice the gain
+# in the log-likelihood shown. Single larvae are shown as well.
 
 # %%
 best = choices.groupby("sample").bic.transform("min") == choices.bic
@@ -78,7 +91,7 @@ page.picture(
     "Transition probabilities with 95% intervals, the older turn first. Those for all larvae allow "
     "for the differences between them.",
 )
-page.show(read_written(fits, text=["sample"]), "Every estimate.", folded=True)
+page.show(read_estimates(fits), "Every estimate.", folded=True)
 
 # %% [markdown]
 # ## Do they differ?
@@ -106,7 +119,7 @@ if len(mixtures):
         "mixture.",
         formats | {"less the best free BIC": "+.1f"},
     )
-estimates = read_written(mixture_fits, text=["sample"])
+estimates = read_estimates(mixture_fits)
 weights = estimates.pop("kind") == "weights"
 page.show(
     estimates[weights],
@@ -115,10 +128,10 @@ page.show(
     dict.fromkeys(["estimate", "se", "lower", "upper"], ".3f"),
 )
 page.show(estimates[~weights], "The mixture chains' matrices and shares of turns.", folded=True)
-if len(parts := read_written(mixture_tests)):
+if len(parts):
     page.show(
         parts.rename(columns=names),
-        "Do the dishes differ in the weights, or in the matrix? Here p is from a jackknife over "
-        "the larvae, and χ² ignores their differences. Neither is adjusted for the other tests.",
+        "Do the dishes differ in the weights, or in the matrix? Here p takes the larva as its "
+        "unit, and χ² ignores their differences. Neither is adjusted for the other tests.",
         formats,
     )

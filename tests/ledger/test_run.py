@@ -35,6 +35,8 @@ def test_an_archive_agrees_with_a_fresh_run_and_not_with_a_changed_one(tmp_path)
     assert ledger.verdict["Table 1, θ = 0.5, ML"] == "matches"
     assert ledger.verdict["Table 1, θ = 0.5, QL2"] == "differs"
     assert "leaves out" in ledger.reason["Figure 1"]
+    front = (tmp_path / "results/reports/index.html").read_text()
+    assert front.count("Use the exact variances") == 1 and "too small" in front
 
     again = markovlab("verify", archive, "--rerun")
     assert again.returncode == 0 and "agrees" in again.stdout, again.stdout + again.stderr

@@ -3,11 +3,13 @@
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from markovlab.papers import chain_claims, larva_claims, size_claims
 from markovlab.papers.findings import Evidence, printed_value
+from markovlab.papers.printed import checked_pvalues
 from markovlab.papers.verdicts import judge
 from markovlab.pipeline.steps.chains import variances as chain_variances
 
@@ -15,11 +17,15 @@ PUBLISHED = Path(__file__).parents[2] / "data" / "published"
 CLAIMS = pd.read_csv(PUBLISHED / "claims.csv")
 
 
+def ledger(**tables):
+    return judge(CLAIMS, Evidence(tables)).set_index("item")
+
+
 def verdicts(**tables):
-    return judge(CLAIMS, Evidence(tables)).set_index("item").verdict
+    return ledger(**tables).verdict
 
 
-def sizes(as_claimed, replicates=5000):
+def sizes(as_claimed, replicates=500_000):
     """A grid that is just as the paper says, or the reverse."""
     emissions = [("normal", 0, 2), ("normal", 0, 1), ("poisson", 1, 4), ("poisson", 1, 2)]
     moves = [(0.4, 0.2), (0.1, 0.05), (0.9, 0.8), (0.9, 0.2)]
@@ -46,9 +52,9 @@ def sizes(as_claimed, replicates=5000):
     poor, hom = hard == as_claimed, (table.hypothesis == "hom") == as_claimed
     size = 0.06 - 0.05 * poor + 0.1 * ((table.n2 == 500) & (not as_claimed))
     return table.assign(
-        df=2 + 2 * hom, replicates=replicates, repaired=0 if as_claimed else 200, failed=0,
-        size_05=size, size_05_lower=size - 0.005, size_10=size, size_10_lower=size,
-        pp_distance=0.01 + 0.01 * hom + 0.1 * poor,
+        df=2 + 2 * hom, replicates=replicates, repaired=0 if as_claimed else replicates // 25,
+        failed=0, size_05=size,
+        gaps=[np.array([0, -gap]) for gap in 0.01 + 0.01 * hom + 0.1 * poor],
     )  # fmt: skip
 
 
@@ -93,6 +99,29 @@ def test_claims_about_the_size_follow_the_simulation():
     assert verdicts(lrt_size=sizes(True).query("n1 < 200"))["Figure 1"] == "cannot be checked"
 
 
+def test_starts_are_judged_only_in_the_figures():
+    cells = sizes(True)
+    hard = cells.assign(repaired=50_000 * (cells.theta2 - cells.theta1 == 1))
+    row = ledger(lrt_size=hard).loc["Section 4, starts"]
+    assert row.verdict == "matches" and "10.0%" in row.finding
+
+
+def test_a_verdict_near_its_limit_is_undecided_and_the_front_page_says_so():
+    cells = sizes(True, 5000)
+    cells.at[0, "gaps"] = np.array([0.052])
+    row = ledger(lrt_size=cells).loc["Figure 1"]
+    assert row.verdict == "undecided" and "undecided" in row.finding
+
+
+def test_findings_follow_the_verdicts(variances):
+    good, bad = (ledger(lrt_size=sizes(x), asymptotic_variance=variances) for x in (True, False))
+    assert "works as the paper says" in good.finding["Figure 1"]
+    assert "differ from" in bad.finding["Figure 1"]
+    assert (bad.finding[bad.verdict == "differs"] != "").all()
+    (sentence,) = set(good.finding.filter(like="Table 1, θ"))
+    assert "The ML variances" in sentence and "74.8" in sentence
+
+
 def test_the_printed_ml_variances_match_and_those_of_ql_do_not(variances):
     found = verdicts(asymptotic_variance=variances)
     assert found.filter(like="Table 1, θ").size == 30
@@ -104,7 +133,7 @@ def test_the_printed_ml_variances_match_and_those_of_ql_do_not(variances):
 
 
 def test_claims_about_efficiency_follow_the_variances(variances):
-    about = ["Section 1, loss", "Section 1, QL against PL", "Table 1, growing k"]
+    about = ["Section 1, loss", "Table 1, growing k"]
     about += ["Table 1, QL does well", "Section 3, limit of ML", "Theorem 1, form"]
     agreeing = variances.assign(simulated=variances.variance, simulated_se=0.01, replicates=2000)
     assert set(verdicts(asymptotic_variance=agreeing)[about]) == {"matches"}
@@ -117,39 +146,43 @@ def test_claims_about_table_two_follow_the_study(as_claimed):
     cells = product([0.4, 0.6], [50, 100, 200, 500], ["ML", "QL2", "QL3", "QL10", "QL100"])
     table = pd.DataFrame(cells, columns=["theta", "n", "estimator"]).assign(replicates=10_000)
     rmse = table.estimator.map({} if as_claimed else {"QL3": 0.9, "QL100": 1.2}).fillna(1.0)
-    seconds = table.estimator.map({"QL3": 0.5} if as_claimed else {}).fillna(1.0)
     found = verdicts(
-        estimator_study=table.assign(rmse=rmse, excess_mse=rmse**2 - 1, excess_mse_se=0.01),
-        estimator_times=table.assign(cpu_seconds=seconds),
+        estimator_study=table.assign(rmse=rmse, excess_mse=rmse**2 - 1, excess_mse_se=0.01)
     )
-    about = ["Table 2, best estimator", "Table 2, cost of ML", "Table 2, cost of k"]
-    assert set(found[[*about, "Section 4, accuracy"]]) == {"matches" if as_claimed else "differs"}
+    about = ["Table 2, best estimator", "Section 4, accuracy"]
+    assert set(found[about]) == {"matches" if as_claimed else "differs"}
+    assert set(found[["Table 2, cost of ML", "Table 2, cost of k"]]) == {"cannot be checked"}
 
 
 @pytest.mark.parametrize("as_claimed", [True, False])
 def test_claims_about_the_larvae_follow_the_tables(as_claimed):
     fits, tests = (pd.read_csv(PUBLISHED / f"larva_{name}.csv") for name in ("fits", "tests"))
-    pi1 = fits.pi1 if as_claimed else pd.Series([0.9, 0.6, 0.6])
-    p = tests.chi2_pvalue if as_claimed else tests.chi2_pvalue / 100 - 0.002
+    if not as_claimed:
+        fits, tests = fits.assign(a21=[0.17, 0.4, 0.1]), tests.assign(statistic=[5, 9, 5, 5, 5, 2])
     names = ["kappa2", "emissions", "all but kappa2", "transitions", "one state against two"]
-    power = pd.Series([0.9, 0.9, 0.1, 0.1, 0.3])
+    rates = [0.9, 0.9, 0.1, 0.1, 0.8] if as_claimed else [0.1, 0.1, 0.9, 0.9, 0.5]
     found = verdicts(
-        published_larva_fits=fits.assign(pi1_recomputed=pi1, pi1_lowest=pi1, pi1_highest=pi1),
-        published_larva_tests=tests.assign(
-            statistic=tests.statistic + (not as_claimed), replicates=5000,
-            pvalue_recomputed=p, pvalue_lowest=p, pvalue_highest=p,
-            simulated_025=0, simulated_975=9, percentile=0.5 if as_claimed else 0.99,
-        ),
-        larva_tests=tests.assign(chi2_pvalue=p.abs()),
-        paper_experiments=pd.DataFrame(
-            {"experiment": names, "value": power if as_claimed else 1 - power, "replicates": 1000}
-        ).assign(pvalue=0.0 if as_claimed else 0.5),
-    ).filter(regex="Table ., larva|Section 5|Remark 5|Section 1, larvae")  # fmt: skip
-    assert found.value_counts().to_dict() == {"matches" if as_claimed else "differs": 22}
+        larva_fits_printed=fits,
+        larva_tests_printed=tests,
+        larva_tests=tests,
+        paper_experiments=pd.DataFrame({"experiment": names, "value": rates, "replicates": 4000}),
+    )
+    checked = found.filter(regex="from|Section 5|Remark 5")
+    assert checked.value_counts().to_dict() == {"matches" if as_claimed else "differs": 15}
+    assert found["Section 1, larvae"] == "cannot be checked"
 
 
 @pytest.mark.parametrize(
-    "printed, ours, matches", [(2.23, 2.2355, True), (2.24, 2.2355, True), (4.02, 4.0301, False)]
+    "printed, ours, matches",
+    [(2.23, 2.2355, True), (2.24, 2.2355, True), (4.02, 4.0301, False), (2.24, 2.2345, False)],
 )
 def test_a_printed_number_may_be_rounded_or_cut_short(printed, ours, matches):
     assert printed_value("", printed, 2, ours).matches == matches
+
+
+@pytest.mark.parametrize("pvalue, agrees", [(0.001, False), (0.002, True), (0.003, True)])
+def test_the_larva_report_and_the_ledger_agree_on_a_printed_pvalue(pvalue, agrees):
+    tests = pd.read_csv(PUBLISHED / "larva_tests.csv").replace({"chi2_pvalue": {0.002: pvalue}})
+    assert checked_pvalues(tests).pvalue_agrees.all() == agrees  # 18.04 on 5 df gives 0.0029
+    cells = larva_claims.table2_pvalues(Evidence({"larva_tests_printed": tests}))
+    assert all(cell.matches for cell in cells) == agrees

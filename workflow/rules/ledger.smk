@@ -6,13 +6,11 @@ EVIDENCE = {
     "larva_tests_printed": published("larva_tests"),
 }
 if "simulations" in config:
-    EVIDENCE["lrt_size"] = table("lrt_size")
+    EVIDENCE |= {name: table(name) for name in ("lrt_size", "lrt_pp")}
 if "chains" in config:
     EVIDENCE |= {name: table(name) for name in ("asymptotic_variance", "estimator_study")}
-    EVIDENCE["estimator_times"] = rules.chain_study.output.times
 if "larvae" in config:
-    for name in "larva_tests", "published_larva_fits", "published_larva_tests", "paper_experiments":
-        EVIDENCE[name] = table(name)
+    EVIDENCE |= {name: table(name) for name in ("larva_tests", "paper_experiments")}
 
     rule ledger_experiments:
         input:
@@ -48,9 +46,14 @@ rule ledger_table:
     threads: 1
     resources:
         mem_mb=1000,
-        runtime=10,
+        runtime=60,
     params:
-        **step("ledger"),
+        **step(
+            "ledger",
+            cells=SIZE_CELLS if "simulations" in config else [],
+            delta=config.get("chains", {}).get("delta"),
+            seed=SEED,
+        ),
     shell:
         RUN
 

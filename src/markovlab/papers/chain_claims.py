@@ -11,22 +11,40 @@ from markovlab.chains.free.model import MarkovChain
 from markovlab.chains.parametric.criteria import Criterion
 from markovlab.chains.parametric.examples import azzalini
 from markovlab.chains.parametric.variance import sandwich
-from markovlab.papers.findings import STANDARD_ERRORS, Evidence, Finding, identity, printed_value
+from markovlab.papers import printed
+from markovlab.papers.findings import Evidence, Finding, effort, identity, printed_value, span
+from markovlab.papers.sequential import at_least, below, between
+from markovlab.report.wording import joined
 
 ORDERS = [2, 3, 10, 100]
 QL = [f"QL{k}" for k in ORDERS]
 THETAS = [0.01, 0.3, 0.5, 0.7, 0.9, 0.99]
 TABLE1 = f"delta == 0.2 and theta in {THETAS}"
 TABLE2 = "theta in [0.4, 0.6] and n in [50, 100, 200, 500]"
-SLOWER = 1.5  # timings repeat only to about 30%, so a smaller ratio is no difference
+# Two estimators are as accurate as each other if their root mean squared errors are this close.
+AS_ACCURATE = 0.05
+# A limit law serves if it gives the sd to this share: a 95% interval then covers 92% to 97%.
+NEAR_LIMIT = 0.10
 
 
 def variance_cells(evidence: Evidence) -> list[Finding]:
-    cells = evidence.rows("asymptotic_variance", "published > 0")
-    return [
-        printed_value(f"θ = {cell.theta:g}, {cell.estimator}", cell.published, 2, cell.variance)
-        for cell in cells.itertuples()
+    rows = evidence.rows("asymptotic_variance", "published > 0")
+    cells = [
+        printed_value(f"θ = {row.theta:g}, {row.estimator}", row.published, 2, row.variance)
+        for row in rows.itertuples()
     ]
+    wrong = rows[[not cell.matches for cell in cells]]
+    if wrong.empty:
+        return [replace(cell, lesson="The variances of Table 1 are reproduced.") for cell in cells]
+    ratio = wrong.published / wrong.variance
+    ratios = ratio.where(ratio > 1, 1 / ratio).groupby(wrong.estimator, sort=False).max()
+    sound = [name for name in rows.estimator.unique() if name not in ratios]
+    objection = (
+        f"The {joined(sound)} variances of Table 1 are reproduced. " * bool(sound)
+        + f"Use the exact variances in place of its {joined(list(ratios.index))} columns, whose "
+        + f"errors reach a factor of {joined([f'{ratio:.3g}' for ratio in ratios])}."
+    )
+    return [replace(cell, objection=objection) for cell in cells]
 
 
 def theorem_sensitivity(evidence: Evidence) -> Finding:
@@ -35,24 +53,29 @@ def theorem_sensitivity(evidence: Evidence) -> Finding:
 
 
 def theorem_variability(evidence: Evidence) -> Finding:
-    mended = identity(_theorem_error("variability", corrected=True), "").reproduced
+    mended = identity(_theorem_error("variability", corrected=True), "")
     error = _theorem_error("variability")
     return replace(
         identity(error, ""),
         reproduced=f"up to {error:.0%} from the long-run variance of the score",
-        reason=f"With three more covariances the two are {mended}: see docs/ql-variance.md.",
+        reason=f"With three more covariances they are {mended.reproduced} (docs/ql-variance.md).",
+        objection=f"In Theorem 1, the variance of the score is off by up to {error:.0%}"
+        + ("; three more covariances make it exact." if mended.matches else "."),
     )
 
 
 def theorem_gives_table(evidence: Evidence) -> Finding:
     cells = _table1(evidence, QL)
-    agree = (cells.published - cells.theorem_printed).abs() < 0.01
+    agree = printed.agrees(cells.published, 2, cells.theorem_printed, cells.theorem_printed)
     ratio = (cells.published / cells.theorem_printed).max()
     return Finding(
         bool(agree.all()),
         f"{agree.sum()} of {len(cells)} cells agree",
-        "0.01 in every cell",
+        f"every cell, {printed.RULE}",
         f"The table is up to {ratio:.0f} times the theorem summed as printed.",
+        objection="Table 1 does not follow from Theorem 1: summed as printed, the "
+        f"theorem gives {agree.sum()} of its {len(cells)} QL values. We do not know how the table "
+        "was computed.",
     )
 
 
@@ -91,32 +114,38 @@ def ql_loses(evidence: Evidence) -> Finding:
 
 
 def ql_beats_pl(evidence: Evidence) -> Finding:
+    """No verdict: the paper cites this of other chains, and does not claim it of its own."""
     variance = _wide(_table1(evidence, [*QL, "PL"]), "variance")
     better = variance[QL].lt(variance.PL, axis=0)
     return Finding(
-        bool(better.to_numpy().mean() > 0.5),
+        None,
         f"QL has the smaller variance in {better.to_numpy().sum()} of {better.size} cells",
-        "more than half",
-        f"In Example 1. For QL2 alone it is {better.QL2.sum()} of {len(better)}.",
+        "",
+        "It is Hjort and Varin's finding for first-order chains. Our figures are for Example 1, "
+        f"where for QL2 alone it is {better.QL2.sum()} of {len(better)}.",
     )
 
 
 def ql_approaches_ml(evidence: Evidence) -> Finding:
     efficiency = _wide(_table1(evidence, QL), "efficiency")[QL]
+    least = efficiency.min()
     rising = bool((np.diff(efficiency, axis=1) > 0).all())
     return Finding(
-        rising and bool(efficiency.QL100.min() > 0.99),
-        f"QL100 has efficiency {efficiency.QL100.min():.4f} or more",
+        rising and bool(least.QL100 > 0.99),
+        f"QL100 has efficiency {least.QL100:.4f} or more",
         "rising with k at every θ, to within 1% of ML",
         f"The exact efficiency {'rises' if rising else 'does not rise'} with k at every θ.",
+        lesson="The paper's conclusion holds: quasi-likelihood of order k (QLk) approaches maximum "
+        f"likelihood (ML) as k grows. In its example, QL2 keeps at least {least.QL2:.0%} of the "
+        f"efficiency of ML, QL3 {least.QL3:.0%} and QL10 {least.QL10:.0%}.",
     )
 
 
 def ql_does_well(evidence: Evidence) -> Finding:
     cells = _table1(evidence, ["ML", *QL])
     good = _wide(cells, "efficiency")[QL].to_numpy() >= 0.8
-    printed = _wide(cells, "published")
-    by_print = (printed[QL].rdiv(printed.ML, axis=0) >= 0.8).to_numpy().sum()
+    table = _wide(cells, "published")
+    by_print = (table[QL].rdiv(table.ML, axis=0) >= 0.8).to_numpy().sum()
     return Finding(
         bool(good.mean() > 0.5),
         f"efficiency of 80% or more in {good.sum()} of {good.size} cells",
@@ -126,44 +155,42 @@ def ql_does_well(evidence: Evidence) -> Finding:
 
 
 def ml_is_best(evidence: Evidence) -> Finding:
-    cells = evidence.simulated("estimator_study", f"{TABLE2} and estimator in {['ML', *QL]}", 40)
-    cells = cells.assign(ratio=cells.rmse / np.sqrt(cells.rmse**2 - cells.excess_mse))
-    wins = cells[cells.excess_mse < -STANDARD_ERRORS * cells.excess_mse_se]
+    cells = _against_ml(evidence, QL)
     best = cells.loc[cells.ratio.idxmin()]
+    least = (
+        f"{best.ratio:.2f} times that of ML, for {best.estimator} at θ = {best.theta:g} and "
+        f"n = {best.n}"
+    )
+    margins = below(1 - AS_ACCURATE, cells.ratio, cells.ratio_se)
     return Finding(
-        wins.empty,
-        f"a QL beats ML in {len(wins.drop_duplicates(['theta', 'n']))} of 8 cells",
-        f"no QL has a mean squared error lower by {STANDARD_ERRORS} standard errors",
-        f"The least ratio of root mean squared errors is {best.ratio:.3f}, for {best.estimator} at "
-        f"θ = {best.theta:g} and n = {best.n}.",
+        at_least(len(cells), margins, "estimator_study"),
+        f"QL has {span(cells.ratio, '.2f')} times the root mean squared error of ML",
+        f"no QL is more than {AS_ACCURATE:.0%} better in any cell",
+        f"{effort(cells)} The least is {least}.",
+        lesson="In chains of 50 to 500 symbols, no QL is much more accurate than ML: the least "
+        f"root mean squared error is {least}.",
     )
 
 
 def large_k_accurate(evidence: Evidence) -> Finding:
-    cells = evidence.simulated("estimator_study", f"{TABLE2} and estimator in ['ML', 'QL100']", 16)
-    rmse = cells.pivot(index=["theta", "n"], columns="estimator", values="rmse")
-    worst = (rmse.QL100 / rmse.ML).max()
+    cells = _against_ml(evidence, ["QL100"])
+    margins = below(cells.ratio, 1 + AS_ACCURATE, cells.ratio_se)
     return Finding(
-        bool(worst < 1.05),
-        f"QL100 has at most {worst:.3f} times the root mean squared error of ML",
-        "within 5% in every cell",
-        "On the same simulated chains.",
+        at_least(len(cells), margins, "estimator_study"),
+        f"QL100 has at most {cells.ratio.max():.3f} times the root mean squared error of ML",
+        f"within {AS_ACCURATE:.0%} in every cell",
+        f"{effort(cells)} Both are given the same chains.",
     )
 
 
-def _slower(evidence: Evidence, slow: str, fast: str) -> Finding:
-    evidence.simulated("estimator_study")  # with few chains, the times are all overhead
-    cells = evidence.rows("estimator_times", f"{TABLE2} and estimator in {[slow, fast]}", 16)
-    times = cells.pivot(index=["theta", "n"], columns="estimator", values="cpu_seconds")
-    slower = bool((times[slow] / times[fast]).median() > SLOWER)
-    # No time is quoted, so that the ledger is the same on every run.
-    return Finding(
-        slower,
-        f"{slow} takes {'more' if slower else 'less'} than {SLOWER} times as long as {fast}",
-        f"more than {SLOWER} times, in the median cell",
-        "In our program, where every estimator works from the same counts. The paper's may differ. "
-        "The times are in results/timings.",
-    )
+def _against_ml(evidence: Evidence, names: list[str]) -> pd.DataFrame:
+    """The cells of Table 2, with each root mean squared error as a `ratio` to that of ML."""
+    where = f"{TABLE2} and estimator in {names}"
+    cells = evidence.simulated("estimator_study", where, 8 * len(names))
+    of_ml = cells.rmse**2 - cells.excess_mse
+    ratio = cells.rmse / np.sqrt(of_ml)
+    # By the delta method. Near a ratio of 1, the error of the paired excess is all that counts.
+    return cells.assign(ratio=ratio, ratio_se=cells.excess_mse_se / (2 * ratio * of_ml))
 
 
 def _table1(evidence: Evidence, names: list[str]) -> pd.DataFrame:
@@ -177,12 +204,14 @@ def _wide(cells: pd.DataFrame, column: str) -> pd.DataFrame:
 
 def _simulation_agrees(evidence: Evidence, names: list[str], remark: str) -> Finding:
     cells = evidence.simulated("asymptotic_variance", f"estimator in {names}")
-    gaps = ((cells.simulated - cells.variance) / cells.simulated_se).abs()
+    ratio, error = cells.simulated / cells.variance, cells.simulated_se / cells.simulated
+    low, high = (1 - NEAR_LIMIT) ** 2, (1 + NEAR_LIMIT) ** 2
+    margins = between(ratio, low, high, (low * error, high * error))
     return Finding(
-        bool(gaps.max() < STANDARD_ERRORS),
-        f"simulation is within {gaps.max():.1f} standard errors in all {len(cells)} cells",
-        f"{STANDARD_ERRORS} standard errors",
-        f"Chains of length {cells.n.max():,} from Example 1.{remark}",
+        at_least(len(cells), margins, "asymptotic_variance"),
+        f"the simulated sd is {span(np.sqrt(ratio), '.2f')} times that of the limit",
+        f"within {NEAR_LIMIT:.0%} in every cell",
+        f"{effort(cells)} Chains of length {cells.n.max():,} from Example 1.{remark}",
     )
 
 
@@ -202,5 +231,3 @@ ml_limit = partial(_simulation_agrees, names=["ML"], remark="")
 ql_limit = partial(
     _simulation_agrees, names=QL, remark=" The sandwich is that with the corrected K_k."
 )
-ml_is_slower = partial(_slower, slow="ML", fast="QL3")
-cost_rises = partial(_slower, slow="QL100", fast="QL3")

@@ -10,7 +10,7 @@ import pandas as pd
 from markovlab.chains.parametric.examples import azzalini
 from markovlab.chains.parametric.model import ParametricChain
 from markovlab.chains.parametric.simulation import estimator, estimator_names, simulate_estimates
-from markovlab.core.random import stream
+from markovlab.core.random import Seed, stream
 from markovlab.io.write import write_table
 
 # The limit law knows no bounds. Estimates cut off at 0 and 1 would vary too little at 0.01 and
@@ -34,18 +34,14 @@ def run(
     rows = []
     for value in theta:
         rng = stream(seed, "chain variances", value)
-        study = simulate_estimates(
-            replace(family, bounds=WIDER), [value], n, replicates, names, rng
-        )
-        for name, errors in study.errors(value).iterrows():
-            simulated = {"simulated": n * errors.sd**2, "simulated_se": n * errors.variance_se}
-            rows.append(exact(family, value, str(name)) | simulated)
+        found = simulated(family, value, n, replicates, names, rng)
+        rows += [exact(family, value, name) | found[name] for name in names]
     paper = pd.read_csv(printed).melt(["delta", "theta"], None, "estimator", "published")
     table = pd.DataFrame(rows).assign(n=n, replicates=replicates, delta=delta)
     write_table(table.merge(paper, how="left"), variances)
 
-    found = [{k: x.item() for k, x in family.theorem([value]).terms.items()} for value in theta]
-    write_table(pd.DataFrame(found, pd.Index(theta, name="theta")).reset_index(), terms)
+    parts = [{k: x.item() for k, x in family.theorem([value]).terms.items()} for value in theta]
+    write_table(pd.DataFrame(parts, pd.Index(theta, name="theta")).reset_index(), terms)
 
     lines = [
         {
@@ -57,6 +53,16 @@ def run(
         for value in np.arange(1, 100) / 100
     ]
     write_table(pd.DataFrame(lines), curves)
+
+
+def simulated(
+    family: ParametricChain, theta: float, n: int, replicates: int, names: list[str], rng: Seed
+) -> dict[Any, Any]:
+    """For each estimator, n times the variance of its estimates, with its standard error."""
+    study = simulate_estimates(replace(family, bounds=WIDER), [theta], n, replicates, names, rng)
+    errors = study.errors(theta)
+    columns = {"simulated": n * errors.sd**2, "simulated_se": n * errors.variance_se}
+    return pd.DataFrame(columns).to_dict("index")
 
 
 def exact(family: ParametricChain, theta: float, name: str) -> dict[str, Any]:

@@ -4,14 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2
 
 from markovlab.comparison.planning.size import simulate_test
 from markovlab.core.random import stream
 from markovlab.io.write import write_table
 from markovlab.papers.designs import HYPOTHESES, LARVA, LENGTH, printed_larva
-
-ROUNDING = 0.005  # transition probabilities and statistics are printed to two places
+from markovlab.papers.printed import checked_pvalues, checked_shares
 
 
 def run(
@@ -23,11 +21,11 @@ def run(
     replicates: int,
     seed: int,
 ) -> None:
-    one, two = pd.read_csv(printed_fits), pd.read_csv(printed_tests)
+    one, two = (
+        checked_shares(pd.read_csv(printed_fits)),
+        checked_pvalues(pd.read_csv(printed_tests)),
+    )
     truths = {row["larva"]: printed_larva(row) for row in one.to_dict("records")}
-    for name, shift in ("recomputed", 0), ("lowest", -ROUNDING), ("highest", ROUNDING):
-        one[f"pi1_{name}"] = (one.a21 + shift) / (one.a12 + one.a21)
-        two[f"pvalue_{name}"] = chi2.sf(two.statistic - shift, two["df"])
 
     simulated = {}
     for row in two.itertuples():

@@ -19,9 +19,7 @@ def run(chunks: list[Path], sizes: Path, curves: Path, cells: list[dict]) -> Non
     for cell in cells:
         result = results[cell["name"]]
         pvalues = result["chi2_pvalues"]
-        # A statistic is at most the q-quantile of chi-square exactly when 1 - p is at most q.
-        reached = np.sort(1 - pvalues[~np.isnan(pvalues)])
-        empirical = np.searchsorted(reached, NOMINAL, side="right") / len(reached)
+        empirical = pp_curve(pvalues)
         lines.append(
             pd.DataFrame({"cell": cell["name"], "nominal": NOMINAL, "empirical": empirical})
         )
@@ -75,6 +73,13 @@ def describe(cell: dict[str, Any]) -> dict[str, Any]:
         "samples": len(samples),
         "replicates": cell["replicates"],
     }
+
+
+def pp_curve(pvalues: np.ndarray) -> np.ndarray:
+    """How often the statistic is at most each `NOMINAL` quantile of chi-square."""
+    # It is at most the q-quantile exactly when 1 - p is at most q.
+    reached = np.sort(1 - pvalues[~np.isnan(pvalues)])
+    return np.searchsorted(reached, NOMINAL, side="right") / len(reached)
 
 
 def rejections(pvalues: np.ndarray, level: float, name: str) -> dict[str, float]:
