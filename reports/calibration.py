@@ -11,6 +11,7 @@ from markovlab.report import page
 rates = pd.read_csv(sizes)
 power = pd.read_csv(curve)
 found = pd.read_csv(cases)
+found["targeted"] = (found.measure == "difference") | (found.least != 0)
 replicates, draws = rates.replicates.max(), rates.draws.max()
 
 
@@ -41,7 +42,7 @@ def describe(samples):
 def target(case):
     if case.measure == "difference":
         return f"within {page.number(case.most)} of 0"
-    if case.least == 0:
+    if not case.targeted:
         return "none: a yardstick"
     return f"at most {case.most:.1%}" if case.kind == "level" else f"at least {case.least:.1%}"
 
@@ -54,6 +55,8 @@ def result(case):
 
 
 def verdict(case):
+    if not case.targeted:
+        return ""
     word = "met" if case.met else "missed"
     return word if case.settled else f"{word}, within error" if telling else "too few runs"
 
@@ -64,13 +67,13 @@ def total(kind):
 
 
 runs, misses = found.replicates.max(), found[~found.met]
-sure = misses[misses.settled]
+sure, met = misses[misses.settled], found.met[found.targeted]
 telling = runs >= 100  # with fewer, one false alarm moves a rate by over a point
 
 page.heading("Can the default analyses be trusted?", 1)
 if telling:
     page.answer(
-        f"The defaults meet {found.met.sum()} of their {len(found)} targets, over {runs:,} "
+        f"The defaults meet {met.sum()} of their {len(met)} targets, over {runs:,} "
         "simulated experiments each."
         + f" They miss: {'; '.join(misses.case)}." * bool(len(misses))
         + f" Of those, {len(sure)} lie beyond Monte Carlo error." * bool(len(misses))
@@ -126,7 +129,7 @@ page.show(
     "Every case. χ² is the share that the likelihood ratio of the same fits rejects by that limit. "
     "A verdict is within error if the interval reaches both sides of the target.",
     {"χ²": ".1%"},
-    folded=False,
+    folded=not telling,
 )
 page.show(found[["case", "description"]], "What was simulated.", folded=True)
 for case in found[found.failed > 0].itertuples():

@@ -13,6 +13,7 @@ seed = None
 # %%
 import pandas as pd
 
+from markovlab.papers import printed
 from markovlab.report import page, wording
 
 cells = pd.read_csv(variances)
@@ -22,11 +23,16 @@ ratio = (quasi.published / quasi.variance).dropna()
 page.heading("How much does quasi-likelihood lose?", 1)
 kept = quasi.groupby("estimator", sort=False).efficiency.min()
 ranges = (f"{low:.2%} for {name}" for name, low in kept.items())
-verdict = f" The paper's QL variances are up to {ratio.max():.0f} times the exact ones."
-page.answer(
-    f"At the tabulated values of θ, the efficiency relative to maximum likelihood "
-    f"is at least {wording.joined(list(ranges))}." + (verdict if len(ratio) else "")
-)
+said = [
+    "At the tabulated values of θ, the efficiency relative to maximum likelihood is at least "
+    f"{wording.joined(list(ranges))}."
+]
+full = cells[cells.estimator == "ML"].dropna(subset="published")
+if len(full) and printed.agrees(full.published, 2, full.variance, full.variance).all():
+    said.append("The paper's ML variances are reproduced.")
+if len(ratio):
+    said.append(f"The printed QL variances are up to {ratio.max():.0f} times the exact ones.")
+page.answer(" ".join(said))
 page.say(
     "This repeats Example 1 of Mohammadpour, Nematollahi and Yaripour (2017): a binary chain of "
     "order 2, where a 1 follows i, j with probability i θ(1 − θ) + j (1 − θ)/2 + δ, and δ = "
@@ -54,7 +60,6 @@ page.show(
     ),
     "Table 1, three ways.",
     {"θ": "g", "exact": ".4f", "simulated": ".2f", "its se": ".2f", "printed": ".2f"},
-    folded=False,
 )
 
 # %% [markdown]
@@ -89,7 +94,7 @@ sums = quasi.assign(ML=best)[
 ]
 sums = sums.rename(columns=names)
 formats = dict.fromkeys(sums.columns[2:], ".4f") | {"θ": "g", "Table 1": ".2f"}
-page.show(sums, "The theorem's variance, as printed and as corrected.", formats)
+page.show(sums, "The theorem's variance, as printed and as corrected.", formats, folded=True)
 
 # %%
 runs = pd.read_csv(study)

@@ -45,15 +45,15 @@ def detail(part, caption, *hidden):
 
 page.heading("The two papers, checked", 1)
 for paper, part in papers.items():
-    main = part[part.leads]
-    partial = main.finding.isna() & (main.verdict == "cannot be checked")
+    main = part[part.leads > 0].sort_values("leads", kind="stable")
+    lacking = main.finding.isna() & (main.verdict == "cannot be checked")
     caveat = ["This run is too small, or leaves out too much, to judge all its main claims."]
-    page.answer(" ".join([f"{paper}.", *findings(main), *caveat * bool(partial.any())]))
+    page.answer(" ".join([f"{paper}.", *findings(main), *caveat * bool(lacking.any())]))
 
 # %%
 for paper, part in papers.items():
     page.heading(paper)
-    further = part[~part.leads]
+    further = part[part.leads == 0]
     differs = further.verdict == "differs"
     page.bullets(findings(further[differs]) + findings(further[~differs]))
     for verdict, title in CLAIMS.items():

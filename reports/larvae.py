@@ -219,23 +219,22 @@ under = read_written(best_tests, text=["larva_a", "larva_b"])
 
 
 def on_gaps():
-    """What the scoring of the first step after a gap does to the ranking."""
+    """What the scoring of the first step after a gap does to the answer, and why."""
     if lagged.empty:
-        return ""
+        return "", ""
     said = (
         "The first step of a track, or after a gap, is scored for no model. One without a lag "
         "still learns the larva's state and parameters from it, which favours such models"
     )
     if best.lagged:
-        return f"{said}, and the best model wins despite that."
+        return "", f"{said}, and the best model wins despite that."
     rival, gain = lagged.iloc[0], best.loglik - best.loglik_without_first_steps
     lead, margin = -rival.difference - gain, rival.upper - rival.difference
-    return (
+    doubt = f" But the data do not firmly separate it from “{rival.model}”."
+    return doubt * bool(abs(lead) <= margin), (
         f"{said}. Denied those steps, “{best.model}” leads “{rival.model}” by {lead:,.1f} and not "
         f"{-rival.difference:,.1f}, which is {'beyond' if abs(lead) > margin else 'within'} the "
         f"95% margin of {margin:,.1f}."
-        + " So the data do not firmly separate those two."
-        * bool(abs(lead) <= margin)
     )
 
 
@@ -259,7 +258,9 @@ def conclusion():
     return f"{said} Within two Monte Carlo errors of 0.05, and so in doubt: p = {listed}."
 
 
-page.answer(f"{ranking.verdict(ranked)} {on_gaps()}")
+doubt, gaps = on_gaps()
+page.answer(f"Of the {len(ranked)} models, “{best.model}” scores highest on new larvae.{doubt}")
+page.say(f"{ranking.verdict(ranked)} {gaps}")
 page.show(
     ranking.shown(ranked),
     f"{ranking.CAPTION} The dwell law of a semi-Markov model is a shifted "

@@ -98,8 +98,8 @@ page.bullets(
         "is still negative after repair.",
         f"{total.repaired:,} were repaired: the restricted fit beat a free one, which was then "
         "restarted from it.",
-        f"{total.boundary:,} had an estimate on the boundary, where Theorem 1 does not apply. They "
-        "are kept in the rates.",
+        f"{total.boundary:,} had an estimate on the boundary, which becomes rare as the series "
+        "grow. They are kept in the rates.",
         f"{total.failed:,} failed, at most {cells.failed.max():,} in one cell. They are left out "
         "of the rates."
         if total.failed

@@ -118,7 +118,7 @@ def test_findings_follow_the_verdicts(variances):
     assert "works as the paper says" in good.finding["Figure 1"]
     assert "differ from" in bad.finding["Figure 1"]
     assert (bad.finding[bad.verdict == "differs"] != "").all()
-    (sentence,) = set(good.finding.filter(like="Table 1, θ"))
+    (sentence,) = set(good.finding.filter(like="Table 1, θ")) - {""}
     assert "The ML variances" in sentence and "74.8" in sentence
 
 

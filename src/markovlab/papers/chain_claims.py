@@ -41,8 +41,8 @@ def variance_cells(evidence: Evidence) -> list[Finding]:
     sound = [name for name in rows.estimator.unique() if name not in ratios]
     objection = (
         f"The {joined(sound)} variances of Table 1 are reproduced. " * bool(sound)
-        + f"Use the exact variances in place of its {joined(list(ratios.index))} columns, whose "
-        + f"errors reach a factor of {joined([f'{ratio:.3g}' for ratio in ratios])}."
+        + f"Use the exact variances in place of its {joined(list(ratios.index))} columns, which "
+        + f"are off by factors of up to {joined([f'{ratio:.3g}' for ratio in ratios])}."
     )
     return [replace(cell, objection=objection) for cell in cells]
 
@@ -59,7 +59,7 @@ def theorem_variability(evidence: Evidence) -> Finding:
         identity(error, ""),
         reproduced=f"up to {error:.0%} from the long-run variance of the score",
         reason=f"With three more covariances they are {mended.reproduced} (docs/ql-variance.md).",
-        objection=f"In Theorem 1, the variance of the score is off by up to {error:.0%}"
+        objection=f"Theorem 1 misses the variance of the QL score by up to {error:.0%}"
         + ("; three more covariances make it exact." if mended.matches else "."),
     )
 
@@ -136,8 +136,8 @@ def ql_approaches_ml(evidence: Evidence) -> Finding:
         "rising with k at every θ, to within 1% of ML",
         f"The exact efficiency {'rises' if rising else 'does not rise'} with k at every θ.",
         lesson="The paper's conclusion holds: quasi-likelihood of order k (QLk) approaches maximum "
-        f"likelihood (ML) as k grows. In its example, QL2 keeps at least {least.QL2:.0%} of the "
-        f"efficiency of ML, QL3 {least.QL3:.0%} and QL10 {least.QL10:.0%}.",
+        f"likelihood (ML) as k grows. At the values of θ in Table 1, QL2 keeps {least.QL2:.0%} or "
+        f"more of the efficiency of ML, QL3 {least.QL3:.0%} and QL10 {least.QL10:.0%}.",
     )
 
 

@@ -55,7 +55,7 @@ def table2_pvalues(evidence: Evidence) -> list[Finding]:
         for _, row in _tests(evidence).iterrows()
     ]  # fmt: skip
     if all(cell.matches for cell in cells):
-        lesson = "Every p-value of Table 2 follows from its printed statistic."
+        lesson = "Every p-value of Table 2 follows from its statistic, rounded or cut short."
         return [replace(cell, lesson=lesson) for cell in cells]
     objection = "In Table 2, not every p-value follows from its printed statistic."
     return [replace(cell, objection=objection) for cell in cells]

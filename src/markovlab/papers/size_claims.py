@@ -70,7 +70,7 @@ def _fit(cells: pd.DataFrame, rule: str, quality: str = "good", lesson: str = ""
     return Finding(
         at_least(needed, -margins if rule == FEW else margins, SIZES),
         f"{count - len(poor)} of {count} cells {quality}, rejecting {rates} at 5%",
-        f"{rule} {quality}: {CRITERIA[quality]}",
+        f"{rule} {quality}; a {quality} cell {CRITERIA[quality]}",
         reason,
         lesson=lesson.format(rates=rates),
     )
@@ -79,7 +79,7 @@ def _fit(cells: pd.DataFrame, rule: str, quality: str = "good", lesson: str = ""
 def _listed(cells: pd.DataFrame) -> str:
     return "; ".join(
         f"{EQUAL[c.hypothesis]} at a12 = {c.a12:g}, a21 = {c.a21:g}, n = {c.n1} "
-        f"({c.family}, rejects {c.size_05:.1%}, gap {c.gap:.3f})"
+        f"({c.family.capitalize()}: rejects {c.size_05:.1%}, P-P gap {c.gap:.3f})"
         for c in cells.itertuples()
     )
 
@@ -118,9 +118,9 @@ def only_persistent_fails(evidence: Evidence) -> Finding:
     worst = cells.loc[[_margins(cells, "good").idxmin()]]
     return replace(
         _fit(cells, ALL),
-        objection="Persistent states are not quite the only exception to a good fit of χ². The "
-        f"test of {_listed(worst)} also misses our limits, which are a reading of plots that the "
-        "authors judged by eye.",
+        objection="The paper names persistent states at n = 50 as the only poor fit with well "
+        f"separated normal states. The test of {_listed(worst)} also misses our limits, which are "
+        "a reading of plots that the authors judged by eye.",
     )
 
 

@@ -19,7 +19,7 @@ def judge(claims: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
         before = evidence.added
         rows = [
             _row(claim, finding)
-            for claim in claims.fillna("").itertuples()
+            for claim in claims.fillna({"leads": 0}).fillna("").itertuples()
             for finding in _findings(claim, evidence)
         ]
         if evidence.added == before:
@@ -65,5 +65,5 @@ def _row(claim: Any, found: Finding) -> dict[str, Any]:
         "reason": found.reason,
         "table": claim.item if found.part else "",
         "finding": sentences.get(verdict, found.lesson),
-        "leads": bool(claim.leads),
+        "leads": int(claim.leads),
     }
