@@ -6,11 +6,12 @@ cells = design = None
 # %%
 import pandas as pd
 
-from markovlab.report import page
+from markovlab.report import page, wording
 
 rates = pd.read_csv(sizes)
 power = pd.read_csv(curve)
 found = pd.read_csv(cases)
+found["targeted"] = (found.measure == "difference") | (found.least != 0)
 replicates, draws = rates.replicates.max(), rates.draws.max()
 
 
@@ -40,20 +41,22 @@ def describe(samples):
 
 def target(case):
     if case.measure == "difference":
-        return f"within {page.number(case.most)} of 0"
-    if case.least == 0:
+        return f"within {wording.number(case.most)} of 0"
+    if not case.targeted:
         return "none: a yardstick"
     return f"at most {case.most:.1%}" if case.kind == "level" else f"at least {case.least:.1%}"
 
 
 def result(case):
-    write = "{:.1%}".format if case.measure == "rate" else page.number
+    write = "{:.1%}".format if case.measure == "rate" else wording.number
     if pd.isna(case.lower):
         return "" if pd.isna(case.value) else write(case.value)
     return f"{write(case.value)} ({write(case.lower)} to {write(case.upper)})"
 
 
 def verdict(case):
+    if not case.targeted:
+        return ""
     word = "met" if case.met else "missed"
     return word if case.settled else f"{word}, within error" if telling else "too few runs"
 
@@ -64,29 +67,29 @@ def total(kind):
 
 
 runs, misses = found.replicates.max(), found[~found.met]
-sure = misses[misses.settled]
+sure, met = misses[misses.settled], found.met[found.targeted]
 telling = runs >= 100  # with fewer, one false alarm moves a rate by over a point
 
 page.heading("Can the default analyses be trusted?", 1)
 if telling:
     page.answer(
-        f"The defaults meet {found.met.sum()} of their {len(found)} targets, over {runs:,} "
+        f"The defaults meet {met.sum()} of their {len(met)} targets, over {runs:,} "
         "simulated experiments each."
         + f" They miss: {'; '.join(misses.case)}." * bool(len(misses))
         + f" Of those, {len(sure)} lie beyond Monte Carlo error." * bool(len(misses))
     )
 else:
     page.answer(
-        f"This run is too small to say. With {runs} simulated experiments for each of "
-        f"{len(found)} cases, {found.failed.sum()} analyses failed, and {len(sure)} cases missed "
-        "their targets beyond Monte Carlo error"
+        f"This run is too small to say: it has {runs} simulated experiments for each of "
+        f"{len(found)} cases. Of the analyses, {found.failed.sum() or 'none'} failed, and of the "
+        f"cases, {len(sure) or 'none'} missed a target beyond Monte Carlo error"
         + (f": {'; '.join(sure.case)}." if len(sure) else ".")
     )
     page.warn(
         f"So few runs show only that the analyses work and are not grossly wrong. A test that "
         f"rejects 20% of true hypotheses would raise no false alarm in {0.8**runs:.0%} of such "
         "runs, and a sound one can look bad by chance. The target calibration_heavy measures the "
-        "rates."
+        "rates, and docs/validation.md records them."
     )
 page.say(
     f"All data here are simulated. Over all cases, {total('level')} runs raised a false alarm, "
@@ -126,7 +129,7 @@ page.show(
     "Every case. χ² is the share that the likelihood ratio of the same fits rejects by that limit. "
     "A verdict is within error if the interval reaches both sides of the target.",
     {"χ²": ".1%"},
-    folded=False,
+    folded=not telling,
 )
 page.show(found[["case", "description"]], "What was simulated.", folded=True)
 for case in found[found.failed > 0].itertuples():

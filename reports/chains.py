@@ -13,7 +13,8 @@ seed = None
 # %%
 import pandas as pd
 
-from markovlab.report import page
+from markovlab.papers import printed
+from markovlab.report import page, wording
 
 cells = pd.read_csv(variances)
 quasi = cells[cells.estimator.str.startswith("QL")]
@@ -22,11 +23,16 @@ ratio = (quasi.published / quasi.variance).dropna()
 page.heading("How much does quasi-likelihood lose?", 1)
 kept = quasi.groupby("estimator", sort=False).efficiency.min()
 ranges = (f"{low:.2%} for {name}" for name, low in kept.items())
-verdict = f" The paper's QL variances are up to {ratio.max():.0f} times the exact ones."
-page.answer(
-    f"At the tabulated values of θ, the efficiency relative to maximum likelihood "
-    f"is at least {', '.join(ranges)}." + (verdict if len(ratio) else "")
-)
+said = [
+    "At the tabulated values of θ, the efficiency relative to maximum likelihood is at least "
+    f"{wording.joined(list(ranges))}."
+]
+full = cells[cells.estimator == "ML"].dropna(subset="published")
+if len(full) and printed.agrees(full.published, 2, full.variance, full.variance).all():
+    said.append("The paper's ML variances are reproduced.")
+if len(ratio):
+    said.append(f"The printed QL variances are up to {ratio.max():.0f} times the exact ones.")
+page.answer(" ".join(said))
 page.say(
     "This repeats Example 1 of Mohammadpour, Nematollahi and Yaripour (2017): a binary chain of "
     "order 2, where a 1 follows i, j with probability i θ(1 − θ) + j (1 − θ)/2 + δ, and δ = "
@@ -54,7 +60,6 @@ page.show(
     ),
     "Table 1, three ways.",
     {"θ": "g", "exact": ".4f", "simulated": ".2f", "its se": ".2f", "printed": ".2f"},
-    folded=False,
 )
 
 # %% [markdown]
@@ -89,7 +94,7 @@ sums = quasi.assign(ML=best)[
 ]
 sums = sums.rename(columns=names)
 formats = dict.fromkeys(sums.columns[2:], ".4f") | {"θ": "g", "Table 1": ".2f"}
-page.show(sums, "The theorem's variance, as printed and as corrected.", formats)
+page.show(sums, "The theorem's variance, as printed and as corrected.", formats, folded=True)
 
 # %%
 runs = pd.read_csv(study)
@@ -103,14 +108,14 @@ def wide(table, values):
 
 
 page.heading("Table 2: short chains")
-beaten = runs[runs.excess_mse < -3 * runs.excess_mse_se].drop_duplicates(["theta", "n"])
+against = runs[runs.estimator != "ML"]
+relative_error = against.rmse / (against.rmse**2 - against.excess_mse) ** 0.5
 page.say(
     f"Each cell has {runs.replicates[0]:,} chains, the same for every estimator, and each "
     f"estimate is the global maximum over 0 ≤ θ ≤ 1. Up to {runs.on_bound.max():.0%} of them lie "
-    f"on a bound. In {len(beaten)} of {len(runs.drop_duplicates(['theta', 'n']))} cells another "
-    "estimator has a smaller mean squared error than ML by more than three standard errors. Our "
-    "copy of the paper lacks the body of its Table 2, so there are no printed values to set "
-    "beside these."
+    f"on a bound. The other estimators have {relative_error.min():.2f} to "
+    f"{relative_error.max():.2f} times the root mean squared error of ML. Our copy of the paper "
+    "lacks the body of its Table 2, so there are no printed values to set beside these."
 )
 text = [f"{mean:.3f} ({sd:.3f})" for mean, sd in zip(runs["mean"], runs.sd, strict=True)]
 page.show(wide(runs, text), "Mean (standard deviation) of the estimates.", {"θ": "g"})
@@ -122,14 +127,12 @@ each = wide(clock, clock.cpu_seconds / runs.replicates[0] * 1e6)
 relative = each[list(quasi.estimator.unique())].div(each.ML, axis=0).median()
 page.heading("Computing time", 3)
 page.say(
-    "The paper reports that QL is cheaper than ML, and that its cost rises with k. Here, "
-    "relative to ML, "
-    + ", ".join(f"{name} takes {value:.2f}" for name, value in relative.items())
-    + " (medians "
-    "over the cells). Every estimator needs the stationary law and one pass to count the "
-    "symbols, and from k = 3 on, k is only a weight in the same sum. Times depend on the program "
-    "and the machine: one that slid a window of k symbols along the chain would indeed slow down "
-    "with k."
+    "The paper reports that QL is cheaper than ML, and that its cost rises with k. Those are times "
+    "of the authors' program, which ours can neither confirm nor refute. In ours, every estimator "
+    "needs the stationary law and one pass to count the symbols, and from k = 3 on, k is only a "
+    "weight in the same sum. In the median cell, the time relative to ML is "
+    + wording.joined([f"{value:.2f} for {name}" for name, value in relative.items()])
+    + "."
 )
 formats = dict.fromkeys(each.columns[2:], ".1f") | {"θ": "g"}
 page.show(

@@ -24,7 +24,7 @@ def rejected(table, column):
 
 page.heading("Do larvae move alike?", 1)
 page.answer(
-    f"Among {len(table1)} larvae, {rejected(table2, 'pvalue')}, at the 5% level. "
+    f"Among the {len(table1)} larvae here, {rejected(table2, 'pvalue')}, at the 5% level. "
     f"Among the paper's three, {rejected(printed2, 'chi2_pvalue')}."
 )
 if angles:
@@ -108,20 +108,12 @@ for row in table2[table2.statistic.isna()].itertuples():
 
 
 # %%
-def agrees(table, printed, name, rounding):
-    """Whether each printed value lies in the range that its rounded inputs allow."""
-    return table[printed].between(
-        table[f"{name}_lowest"] - rounding, table[f"{name}_highest"] + rounding
-    )
-
-
-shares = agrees(printed1, "pi1", "pi1", 0.005)
-pvalues = agrees(printed2, "chi2_pvalue", "pvalue", 0.0005)
+shares, pvalues = printed1.pi1_agrees, printed2.pvalue_agrees
 page.heading("What can be checked of the paper's own larvae")
 page.say(
-    "π₁ follows from a₁₂ and a₂₁, and each p-value from its statistic. Allowing for rounding, "
-    f"{shares.sum()} of {len(shares)} printed values of π₁ agree with ours, and {pvalues.sum()} of "
-    f"{len(pvalues)} p-values."
+    "π₁ follows from a₁₂ and a₂₁, and each p-value from its statistic. Given that a printed number "
+    f"may have been rounded or cut short, {shares.sum()} of {len(shares)} printed values of π₁ "
+    f"agree with ours, and {pvalues.sum()} of {len(pvalues)} p-values."
     + "".join(
         f" For larvae {row.larva_a} and {row.larva_b}, the statistic {row.statistic:.2f} gives "
         f"{row.pvalue_recomputed:.4f}, where the paper prints {row.chi2_pvalue:.3f}."
@@ -132,7 +124,7 @@ stationary = {"pi1": "π₁ printed", "pi1_recomputed": "recomputed"}
 stationary |= {"pi1_lowest": "lowest possible", "pi1_highest": "highest possible"}
 page.show(
     printed1[["larva", *stationary]].rename(columns=stationary),
-    "π₁ from the printed transition probabilities, and the range that their rounding allows.",
+    "π₁ from the printed transition probabilities, and the range that their printed digits allow.",
     {"π₁ printed": ".2f"},
 )
 page.say(
@@ -141,7 +133,9 @@ page.say(
     f"{printed2.percentile.between(0.025, 0.975).sum()} lie in the central 95% of the simulated "
     "ones. This is a check of plausibility, not a test: the printed estimates already differ by "
     "their own sampling error, and the simulation adds that error again, so its statistics tend to "
-    f"be the larger. {printed2.failed.sum():,} replicates failed."
+    "be the larger."
+    + f" {printed2.failed.sum():,} replicates failed."
+    * bool(printed2.failed.sum())
 )
 page.picture(simulated, "The printed statistics among those simulated at the printed estimates.")
 checks = {"chi2_pvalue": "p printed", "pvalue_recomputed": "p recomputed"}
@@ -169,7 +163,7 @@ page.show(
 
 # %%
 def with_interval(row, model):
-    values = (page.number(row[model + end]) for end in ("", "_lower", "_upper"))
+    values = (wording.number(row[model + end]) for end in ("", "_lower", "_upper"))
     return "{} ({} to {})".format(*values)
 
 
@@ -225,23 +219,22 @@ under = read_written(best_tests, text=["larva_a", "larva_b"])
 
 
 def on_gaps():
-    """What the scoring of the first step after a gap does to the ranking."""
+    """What the scoring of the first step after a gap does to the answer, and why."""
     if lagged.empty:
-        return ""
+        return "", ""
     said = (
         "The first step of a track, or after a gap, is scored for no model. One without a lag "
         "still learns the larva's state and parameters from it, which favours such models"
     )
     if best.lagged:
-        return f"{said}, and the best model wins despite that."
+        return "", f"{said}, and the best model wins despite that."
     rival, gain = lagged.iloc[0], best.loglik - best.loglik_without_first_steps
     lead, margin = -rival.difference - gain, rival.upper - rival.difference
-    return (
+    doubt = f" But the data do not firmly separate it from “{rival.model}”."
+    return doubt * bool(abs(lead) <= margin), (
         f"{said}. Denied those steps, “{best.model}” leads “{rival.model}” by {lead:,.1f} and not "
         f"{-rival.difference:,.1f}, which is {'beyond' if abs(lead) > margin else 'within'} the "
         f"95% margin of {margin:,.1f}."
-        + " So the data do not firmly separate those two."
-        * bool(abs(lead) <= margin)
     )
 
 
@@ -251,22 +244,23 @@ def differing(table, column):
 
 def conclusion():
     ours, theirs = differing(under, "pvalue"), differing(printed2, "chi2_pvalue")
-    hom, reg = ("holds" if ours[x] == theirs[x] else "does not hold" for x in ("hom", "reg"))
+    hom, reg = ("the same" if ours[x] == theirs[x] else "different" for x in ("hom", "reg"))
     close = under[(under.pvalue - 0.05).abs() <= 2 * under.mc_error]
     said = (
         f"Under “{best.model}”, {rejected(under, 'pvalue')}, at the 5% level. In the paper, "
-        f"{rejected(printed2, 'chi2_pvalue')}. So for these other larvae its conclusion {hom} "
-        f"overall, and {reg} for the transitions."
+        f"{rejected(printed2, 'chi2_pvalue')}. So the share of pairs is {hom} overall, and {reg} "
+        "for the transitions. These are other larvae and another model, so that neither "
+        "confirms nor refutes the paper's own result."
     )
     if close.empty:
         return said
-    return (
-        f"{said} That is a close call: p = {wording.joined(list(close.pvalue.map(page.pvalue)))}, "
-        "within two Monte Carlo errors of 0.05."
-    )
+    listed = wording.joined(list(close.pvalue.map(page.pvalue)))
+    return f"{said} Within two Monte Carlo errors of 0.05, and so in doubt: p = {listed}."
 
 
-page.answer(f"{ranking.verdict(ranked)} {on_gaps()}")
+doubt, gaps = on_gaps()
+page.answer(f"Of the {len(ranked)} models, “{best.model}” scores highest on new larvae.{doubt}")
+page.say(f"{ranking.verdict(ranked)} {gaps}")
 page.show(
     ranking.shown(ranked),
     f"{ranking.CAPTION} The dwell law of a semi-Markov model is a shifted "
@@ -278,7 +272,7 @@ page.picture(
     f"The bouts of all the larvae under “{best.model}”. A row is one step. If the model's dwell "
     "law is right, the bars follow the dashed line.",
 )
-page.heading("Does the paper's conclusion hold under the best model?", 3)
+page.heading("Does the paper's pattern recur under the best model?", 3)
 page.answer(conclusion())
 page.show(
     under.filter([*columns, "calibration"]).rename(columns=NAMES | CALIBRATED),
@@ -287,5 +281,6 @@ page.show(
     "p-value is adjusted for the number of pairs.",
     TEST_FORMATS,
 )
-for note in under.note.dropna().unique():
-    page.warn(note)
+for note, noted in under.groupby("note", sort=False):
+    pairs = (noted.larva_a + " against " + noted.larva_b).unique()
+    page.warn(f"{wording.joined(list(pairs))}. {note}")

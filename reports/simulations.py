@@ -41,7 +41,8 @@ page.say(
     "two-state hidden Markov models for which the hypothesis is true. As in the paper, each chain "
     "starts in its stationary law, each fit starts at the truth, and normal laws have a known "
     f"standard deviation of 1. Each cell of the grid has {first.replicates:,} replicates, and the "
-    f"seed is {seed}."
+    f"seed is {seed}. The front page adds replicates to a cell where a verdict needs them, so its "
+    "rates may differ from these within Monte Carlo error."
 )
 
 # %% [markdown]
@@ -97,8 +98,8 @@ page.bullets(
         "is still negative after repair.",
         f"{total.repaired:,} were repaired: the restricted fit beat a free one, which was then "
         "restarted from it.",
-        f"{total.boundary:,} had an estimate on the boundary, where Theorem 1 does not apply. They "
-        "are kept in the rates.",
+        f"{total.boundary:,} had an estimate on the boundary, which becomes rare as the series "
+        "grow. They are kept in the rates.",
         f"{total.failed:,} failed, at most {cells.failed.max():,} in one cell. They are left out "
         "of the rates."
         if total.failed
