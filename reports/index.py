@@ -6,7 +6,6 @@ seed = None
 # %%
 from pathlib import Path
 
-
 from markovlab.io.write import read_written
 from markovlab.papers.sequential import MOST_REPLICATES, STANDARD_ERRORS
 from markovlab.report import page

@@ -94,8 +94,8 @@ if choice_table:
 # %%
 CHECKS = {
     "densities": "The data under the animals' fitted states.",
-    "residuals": "Pseudo-residuals. A good model keeps them near the line and their autocorrelation "
-    "near zero; the grey bands hold 95% of points under the model.",
+    "residuals": "Pseudo-residuals. A good model keeps them near the line, and their "
+    "autocorrelation near zero. The grey bands hold 95% of points under the model.",
     "dwell": "The lengths of the decoded bouts. The bars should follow the dashed line; if they do "
     "not, try a model with a dwell law.",
     "states": "The most probable state at each time.",

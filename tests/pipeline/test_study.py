@@ -18,7 +18,7 @@ from markovlab.report.methods import methods
 
 POISSON = {"states": 2, "streams": {"count": {"family": "poisson"}}}
 MODEL = ml.HMM(2, ml.Poisson())
-TABLES = "animals groups estimates budgets states tests differences tested shares".split()
+TABLES = ["animals", "groups", "estimates", "states", "budgets", "tests", "differences", "shares"]
 
 
 @pytest.fixture(autouse=True)
@@ -231,7 +231,7 @@ def test_animals_have_their_own_parameters_and_what_differs_is_named():
     speeds = np.tile(2 * np.exp(np.linspace(-0.3, 0.3, 6)), 2)
     assert list(found["animals"]["mean[2]"]) == pytest.approx(speeds, rel=0.06)
     assert found["estimates"].query("parameter == 'mean[2]'").spread.between(0.15, 0.3).all()
-    model, answer, paragraph, figures = reported()
+    _, answer, paragraph, figures = reported()
     assert "mutant makes shorter stays in “fast” than control" in answer
     assert "no clear evidence that they differ in how much their animals vary" in answer
     assert "random effects" in paragraph and "max-T" in paragraph

@@ -76,7 +76,7 @@ def settings_of_tests(study: dict[str, Any], model: str) -> dict[str, Any]:
 
 
 def outputs(study: dict[str, Any], model: str) -> dict[str, dict[str, str]]:
-    """By step and kind, the files of one model. A table that a study cannot fill is not among them."""
+    """By step and kind, the files of one model. A design leaves out what it cannot fill."""
     specs, designed = study["models"].values(), "design" in study
 
     def tables(*kinds: str, asked: object = True) -> dict[str, str]:

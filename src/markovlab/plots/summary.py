@@ -55,7 +55,7 @@ def screen(names: Sequence[str], changes: pd.DataFrame, labels: Mapping[str, str
         rows = changes[changes["parameter"] == parameter]
         if ratio := rows["ratio"].all():
             ends = np.log(rows[scales.ENDS].to_numpy().clip(1 / WIDEST_RATIO, WIDEST_RATIO))
-            low, high = np.exp(scales.limits(*ends.T, [-0.1, 0.1]))
+            low, high = np.exp(scales.limits(ends[:, 0], ends[:, 1], ends[:, 2], [-0.1, 0.1]))
             scales.logarithmic(ax, "x", low, high)
         else:
             forest.scale(ax, "x", rows, np.empty(0), 0.0)

@@ -150,7 +150,7 @@ def _absent(model: ModelResults) -> Iterator[Limit]:
             f"{unused['note'].iloc[0]}"
             + f" No usable animal is left in {_named(model, lost)}."
             * bool(len(lost)),
-            "Look at their files, or list them under `exclude`. The table of animals has each reason.",
+            "Look at their files, or list them under `exclude`. The table of animals says why.",
         )
     idle = groups[~groups.isin(model.pairs["a"]) & ~groups.isin(model.pairs["b"])]
     if model.controlled and len(idle):

@@ -23,7 +23,7 @@ _open: list[list[Markup]] = []  # what is being collected, the innermost last
 
 
 class Cell(NamedTuple):
-    """In a table that sorts: what is shown, the number that it sorts by, and whether it stands out."""
+    """What is shown, the number that it sorts by, and whether it stands out."""
 
     text: str
     key: float | None = None

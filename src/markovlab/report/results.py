@@ -206,7 +206,7 @@ class ModelResults:
         return sorted(chosen, key=order.index)
 
     def repeats(self, sizes: pd.DataFrame) -> pd.Series:
-        """The rows that say what another says better: of two states, a move is the end of a stay."""
+        """The rows that another says better: of two states, a move is the end of a stay."""
         if not (self.hidden and self.spec["states"] == 2) or self.coefficients.size > 1:
             return pd.Series(False, sizes.index)
         moves = (sizes["kind"] == "transitions") & (sizes["symbol"] == "a") & ~sizes["spread"]

@@ -43,24 +43,26 @@ def fit_each(model: Model, samples: Mapping[str, pd.DataFrame], **search: Any) -
     return {"fits": fits, "failed": failed}
 
 
-def why_unusable(model: Any, rows: pd.DataFrame) -> str:
-    """Why an animal cannot inform its group; empty if it can.
+def why_unusable(model: Any, rows: pd.DataFrame) -> dict[Any, str]:
+    """For each animal of a group, why it cannot inform that group; empty if it can.
 
     Little data is no reason to drop one, which would bias the group. Having none is, and so are
     impossible values and a tracker stuck on one value.
     """
-    hidden = isinstance(model, HMM)
+    hidden, animals = isinstance(model, HMM), rows.groupby("id")
     plain = _without_formulas(model) if hidden else model
     try:
         likelihood = plain.bind(plain.read(rows))
-    except InputError as error:
-        return str(error)
-    if not likelihood.observed.sum():
-        return "It has no usable observation."
-    stuck = hidden and all(
-        not one.family.discrete and rows[one.column].nunique() <= 1 for one in model.streams
-    )
-    return "Its values are constant, as from a tracker that is stuck." if stuck else ""
+    except InputError as error:  # the fault is that of some of them
+        if animals.ngroups == 1:
+            return {rows["id"].iloc[0]: str(error)}
+        return {id: why_unusable(model, own.reset_index(drop=True))[id] for id, own in animals}
+    reasons = pd.Series("", animals.size().index)
+    if hidden and not any(one.family.discrete for one in model.streams):
+        stuck = (animals[[one.column for one in model.streams]].nunique() <= 1).all(axis=1)
+        reasons[stuck] = "Its values are constant, as from a tracker that is stuck."
+    seen = pd.Index(likelihood.data.ids)[likelihood.observed > 0]
+    return reasons.where(reasons.index.isin(seen), "It has no usable observation.").to_dict()
 
 
 def _without_formulas(model: HMM) -> HMM:

@@ -175,8 +175,9 @@ class Fits:
 def screened(model: Any, table: pd.DataFrame, name: str) -> pd.DataFrame:
     """For each animal, whether it is `used`, and if not the reason."""
     rows = [
-        {"group": group, "id": id, "used": not (note := why_unusable(model, own)), "note": note}
-        for (group, id), own in split(table, ["group", "id"]).items()
+        {"group": group, "id": id, "used": not note, "note": note}
+        for group, own in split(table, "group").items()
+        for id, note in why_unusable(model, own).items()
     ]
     animals = pd.DataFrame(rows)
     left = animals.loc[animals["used"], "group"].unique()

@@ -103,7 +103,8 @@ class Tests:
 
     def _test(self, question: Question, pairs: int) -> Comparison:
         (scope, equal, names), fits = question, self.fits
-        options = self.resampling | {"rng": stream(fits.seed, fits.name, name_of(equal), *names)}
+        rng = stream(fits.seed, fits.name, name_of(equal), *names)
+        options: dict[str, Any] = self.resampling | {"rng": rng}
         if scope == "effect":
             with located(f"study.models.{fits.name}.effects"):
                 return covariate_test(fits.model, fits.groups[names[0]], term=equal, **options)
