@@ -64,7 +64,7 @@ def folder_of_fonts(tmp_path, monkeypatch):
     own = [font for font in manager.ttflist if font.name.startswith(("DejaVu Sans", "Last"))]
     monkeypatch.setattr(manager, "ttflist", own)
     monkeypatch.setattr(font_manager, "findSystemFonts", lambda: map(str, tmp_path.glob("*.ttf")))
-    for name in "_installed", "_has", "_trimmed":
+    for name in "_installed", "_covering", "_trimmed":
         monkeypatch.setattr(fonts, name, cache(getattr(fonts, name).__wrapped__))
     return tmp_path
 

@@ -2,16 +2,19 @@
 
 import unicodedata
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, FontProperties, fontManager
+from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
+from matplotlib.ticker import ScalarFormatter
 
 from markovlab.core.errors import InputError, listing
 from markovlab.io.write import atomic
@@ -21,31 +24,53 @@ COMMON = frozenset(map(chr, [*range(0x20, 0x7F), *range(0xA1, 0x100)])) | set("�
 _CHINESE = {"CJK", "HIRAGANA", "KATAKANA", "HANGUL", "BOPOMOFO", "IDEOGRAPHIC", "FULLWIDTH"}
 
 
+UNSHAPED = (
+    "Matplotlib before 3.11 cannot join or order the letters of Arabic, Hebrew and Indian scripts, "
+    "so such labels are drawn wrongly. Upgrade it: pip install --upgrade matplotlib."
+)
+OUTLINED = (
+    "Some labels need the font {}, which is not TrueType, so the text of their PDF figures cannot "
+    "be edited. That of SVG figures can. A TrueType font for the script, such as those from "
+    "fonts.google.com/noto, gives editable PDF too."
+)
+
+
+class Assigned(NamedTuple):
+    """What came of finding a figure's fonts."""
+
+    notes: list[str]
+    not_truetype: list[str]  # families, which Matplotlib would embed in a PDF as if they were
+
+
 class Missing(str):
     """The note that no installed font has some `characters`."""
 
     characters: frozenset[str]
 
 
-def assign(figure: Figure, trimmed: bool = True) -> list[str]:
+def assign(figure: Figure, trimmed: bool = True) -> Assigned:
     """Give each text fonts that have its characters. The notes name those that none has."""
     texts = figure.findobj(Text)
     # Named ticks have no text until they are drawn.
     ticks = [
-        label
+        str(label)
         for ax in figure.axes
         for axis in (ax.xaxis, ax.yaxis)
-        if not isinstance(axis.get_major_formatter(), mpl.ticker.ScalarFormatter)
+        if not isinstance(axis.get_major_formatter(), ScalarFormatter)
         for label in axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
     ]
     used = {c for c in "".join([*ticks, *(text.get_text() for text in texts)]) if c.isprintable()}
     if used <= COMMON:
-        families, lacking = [_trimmed() if trimmed else FAMILY], set[str]()
+        families, lacking = [_trimmed() if trimmed else FAMILY], frozenset[str]()
     else:
-        families, lacking = _covering(used)
+        families, lacking = _covering(frozenset(used))
     for text in texts:
         text.set_fontfamily(families if trimmed else [*families, "sans-serif"])
-    return _notes(lacking)
+    shaped = any(
+        unicodedata.bidirectional(c) in ("R", "AL") or unicodedata.category(c) == "Mc" for c in used
+    )
+    notes = _notes(lacking) + [UNSHAPED] * (shaped and mpl.__version_info__ < (3, 11))
+    return Assigned(notes, [family for family in families[1:] if not _truetype(family)])
 
 
 def once(notes: Iterable[str]) -> list[str]:
@@ -55,7 +80,7 @@ def once(notes: Iterable[str]) -> list[str]:
     return [*_notes(lacking), *dict.fromkeys(x for x in notes if not isinstance(x, Missing))]
 
 
-def _notes(lacking: set[str]) -> list[str]:
+def _notes(lacking: Set[str]) -> list[str]:
     if not lacking:
         return []
     shown = " ".join(sorted(lacking)[:20]) + " …" * (len(lacking) > 20)
@@ -110,29 +135,40 @@ def _trimmed() -> str:
     return fontManager.ttflist[-1].name
 
 
-def _covering(characters: set[str]) -> tuple[list[str], set[str]]:
+@cache
+def _covering(characters: frozenset[str]) -> tuple[list[str], frozenset[str]]:
     """Few families that have these characters between them, and the characters that none has."""
     families, lacking = [FAMILY], characters - _held(FAMILY, characters)
+    # Han characters have regional forms, and a font for each.
+    region = " JP" if any("ぁ" <= c <= "ヿ" for c in lacking) else " SC"
     while lacking:
-        best = max(_installed(), key=lambda family: len(_held(family, lacking)), default=FAMILY)
-        if not (found := _held(best, lacking)):
+        held = {family: found for family in _installed() if (found := _held(family, lacking))}
+        if not held:
             break
-        families.append(best)
-        lacking -= found
+        families.append(max(held, key=lambda x: (len(held[x]), _truetype(x), x.endswith(region))))
+        lacking -= held[families[-1]]
     return families, lacking
 
 
-def _held(family: str, characters: set[str]) -> set[str]:
-    return {c for c in characters if _has(family, c)}
+def _held(family: str, characters: Set[str]) -> set[str]:
+    try:
+        font = _font(family)
+    except (OSError, RuntimeError, ValueError):  # removed or damaged since it was listed
+        return set()
+    return {c for c in characters if font.get_char_index(ord(c))}
 
 
-@cache
-def _has(family: str, character: str) -> bool:
-    with suppress(OSError, RuntimeError, ValueError):  # removed or damaged since it was listed
-        wanted = FontProperties(family=[family])
-        path = fontManager.findfont(wanted, fallback_to_default=False, rebuild_if_missing=False)
-        return font_manager.get_font(path).get_char_index(ord(character)) > 0
-    return False
+def _truetype(family: str) -> bool:
+    from fontTools.ttLib import TTFont
+
+    with TTFont(_font(family).fname, fontNumber=0, lazy=True) as font:
+        return "glyf" in font
+
+
+def _font(family: str) -> FT2Font:
+    wanted = FontProperties(family=[family])
+    path = fontManager.findfont(wanted, fallback_to_default=False, rebuild_if_missing=False)
+    return font_manager.get_font(path)
 
 
 @cache

@@ -174,7 +174,7 @@ def save(figure: Figure, paths: Path | Iterable[Path]) -> list[str]:
     that are returned name any characters that lack a font; `fonts.once` joins several figures'.
     """
     paths, image = [paths] if isinstance(paths, Path) else list(paths), None
-    with laid_out(figure) as notes:
+    with laid_out(figure) as (notes, not_truetype):
         for path in sorted(paths, key=lambda path: path.suffix.lower() != ".png"):
             suffix = path.suffix.lower()
             if suffix == ".png":
@@ -185,6 +185,9 @@ def save(figure: Figure, paths: Path | Iterable[Path]) -> list[str]:
             else:
                 if suffix == ".svg":  # which names its fonts for the reader's machine to find
                     fonts.assign(figure, trimmed=False)
+                elif not_truetype:
+                    mpl.rcParams["pdf.fonttype"] = 3
+                    notes.append(fonts.OUTLINED.format(" and ".join(not_truetype)))
                 undated = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}.get(suffix)
                 figure.savefig(path, dpi=DPI, metadata=undated)
                 if suffix == ".svg":
@@ -199,8 +202,8 @@ def preview(figure: Figure) -> bytes:
 
 
 @contextmanager
-def laid_out(figure: Figure) -> Iterator[list[str]]:
-    """Fix the places of everything, once for all formats. It gives the notes on fonts."""
+def laid_out(figure: Figure) -> Iterator[fonts.Assigned]:
+    """Fix the places of everything, once for all formats, and find the fonts."""
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         if isinstance(engine := figure.get_layout_engine(), Layout):
