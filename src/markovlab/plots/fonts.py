@@ -2,7 +2,7 @@
 
 import unicodedata
 import zlib
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import matplotlib as mpl
 from matplotlib import font_manager
+from matplotlib.artist import Artist
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontEntry, FontProperties, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
-from matplotlib.ticker import ScalarFormatter
 
 from markovlab.core.errors import InputError, listing
 from markovlab.io.write import atomic
@@ -50,16 +51,8 @@ class Missing(str):
 
 def assign(figure: Figure, trimmed: bool = True) -> Assigned:
     """Give each text fonts that have its characters. The notes name those that none has."""
-    texts = figure.findobj(Text)
-    # Named ticks have no text until they are drawn.
-    ticks = [
-        str(label)
-        for ax in figure.axes
-        for axis in (ax.xaxis, ax.yaxis)
-        if not isinstance(axis.get_major_formatter(), ScalarFormatter)
-        for label in axis.get_major_formatter().format_ticks(list(axis.get_majorticklocs()))
-    ]
-    used = {c for c in "".join([*ticks, *(text.get_text() for text in texts)]) if c.isprintable()}
+    texts = list(_texts(figure))
+    used = {c for c in "".join(text.get_text() for text in texts) if c.isprintable()}
     if used <= COMMON:
         families, lacking = [_trimmed() if trimmed else FAMILY], frozenset[str]()
     else:
@@ -71,6 +64,19 @@ def assign(figure: Figure, trimmed: bool = True) -> Assigned:
     )
     notes = _notes(lacking) + [UNSHAPED] * (shaped and mpl.__version_info__ < (3, 11))
     return Assigned(notes, [family for family in families[1:] if not _truetype(family)])
+
+
+def _texts(artist: Artist) -> Iterator[Text]:
+    if isinstance(artist, Text):
+        yield artist
+    elif isinstance(artist, Axis):  # whose children would include minor ticks, made for the purpose
+        artist.get_majorticklabels()  # which have no text until they are asked for
+        for tick in artist.majorTicks:
+            yield from (tick.label1, tick.label2)
+        yield from (artist.label, artist.offsetText)
+    else:
+        for child in artist.get_children():
+            yield from _texts(child)
 
 
 def once(notes: Iterable[str]) -> list[str]:

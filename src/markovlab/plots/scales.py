@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, ScalarFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
 from markovlab.plots.layout import width, wrapped
@@ -54,6 +54,17 @@ def number(value: float, digits: int = 4) -> str:
     else:
         text = np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
     return text.replace("-", "−")
+
+
+class Sparse(MaxNLocator):
+    """A few round numbers, and none beyond the axis, where ticks cost as much but are not seen."""
+
+    def __init__(self) -> None:
+        super().__init__(5, steps=[1, 2, 5, 10], min_n_ticks=3)
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ticks = np.asarray(super().tick_values(vmin, vmax))
+        return ticks[np.abs(2 * ticks - vmin - vmax) <= (1 + 1e-9) * abs(vmax - vmin)]
 
 
 class Grouped(ScalarFormatter):

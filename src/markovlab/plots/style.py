@@ -23,7 +23,7 @@ from PIL import Image
 
 from markovlab.plots import fonts
 from markovlab.plots.layout import Layout, width, wrapped
-from markovlab.plots.scales import Grouped
+from markovlab.plots.scales import Grouped, Sparse
 
 # States have Okabe and Ito's colours, but for black, which draws totals, and yellow, which is too
 # pale for a line. Groups have others. Each set stays apart in all three kinds of colour blindness.
@@ -71,9 +71,9 @@ def panels(
     FigureCanvasAgg(figure)
     axes = figure.subplots(rows, columns, squeeze=False, **options)
     for ax in axes.flat:
-        ax.xaxis.set_major_formatter(Grouped())
-        ax.yaxis.set_major_formatter(Grouped())
-        ax.locator_params(nbins=5, steps=[1, 2, 5, 10], min_n_ticks=3)
+        for axis in ax.xaxis, ax.yaxis:
+            axis.set_major_locator(Sparse())
+            axis.set_major_formatter(Grouped())
         ax.spines[:].set_in_layout(False)  # they lie within their ticks, and are slow to measure
     return figure, axes
 
