@@ -1,4 +1,6 @@
 import io
+import json
+import shlex
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovlab as ml
-from markovlab.plots import checks, groups, style, tests
+from markovlab.cli import main
+from markovlab.plots import checks, groups, overview, style, tests
 from markovlab.study.diagnostics import autocorrelation
 
 MOVES = [[0.8, 0.2], [0.3, 0.7]]
@@ -100,3 +103,22 @@ def test_long_names_leave_room_for_the_time_budgets():
     figure = groups.budgets(table, "State ")
     figure.draw_without_rendering()
     assert figure.axes[0].get_position().height * figure.get_figheight() > 1
+
+
+def test_the_command_draws_stays_in_seconds_and_names_a_missing_font_once(
+    tmp_path, monkeypatch, capsys
+):
+    law, rng = ml.HMM(2, ml.Normal()).at(MOVES, mean=[0, 5], sd=1), np.random.default_rng(0)
+    columns = {"id": np.repeat(["a", "b"], 200), "time (s)": np.tile(np.arange(200) / 4, 2)}
+    pd.DataFrame(columns).assign(value=law.simulate(400, rng)).to_csv(tmp_path / "d.csv")
+    drawn = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(overview, "every", lambda *_: [])
+    monkeypatch.setattr(style, "save", lambda x, path: drawn.append(x) or path.touch() or ["Font."])
+    main(shlex.split("compare d.csv --value value --by id --draws 19 --json --plot figures"))
+    out, err = capsys.readouterr()
+    assert (len(drawn), err.count("Font.")) == (2, 1)
+    rows = pd.DataFrame(json.loads(out)["differences"]).set_index("parameter")["difference"]
+    stays = drawn[1].axes[-1]
+    assert stays.get_yticklabels()[-1].get_text() == "Mean stay in state 2 (s)"
+    assert stays.lines[-2].get_xdata()[-1] == pytest.approx(rows["dwell[2]"] / 4)

@@ -300,7 +300,7 @@ def transitions(fit: Any, most: int = 32) -> Figure:
     )
     table = fit.transitions.iloc[rows, columns]
     contexts = [" ".join(map(str, c)) if isinstance(c, tuple) else str(c) for c in table.index]
-    contexts, pitch = scales.row_names(contexts)
+    contexts, pitch = scales.row_names(contexts, 1.8)
     margin = max(map(text_width, contexts)) + 1.3  # with the colour bar
     width = style.COLUMN if margin + 0.22 * len(columns) <= style.COLUMN else style.PAGE
     figure, ax = style.single(width, height=max(2.0, 0.9 + pitch * len(rows)))

@@ -106,6 +106,5 @@ def intervals(tables: Sequence[pd.DataFrame]) -> Figure:
         turns = np.histogram(np.degrees(table["angle"].dropna()), 45, (-180, 180))
         below.stairs(*turns, fill=True, color=style.GREY)
         below.set(xlabel="Turn (degrees)", xticks=[-180, 0, 180])
-    for ax in axes[:, 0]:
-        ax.set_ylabel("Count")
+    figure.supylabel("Count")
     return figure
