@@ -144,7 +144,8 @@ for model in models:
     page.heading("Estimates", 3)
     if len(model.pairs) == 1:
         lines.differences(model, next(model.pairs.itertuples()))
-    pictures(model, "animals", f"{DOTS} Diamonds are the groups' estimates, with {INTERVALS}.")
+    if len(model.fits) <= details.MOST_GROUPS:
+        pictures(model, "animals", f"{DOTS} Diamonds are the groups' estimates, with {INTERVALS}.")
     details.estimates(model)
     details.budgets(model)
     checks(model)

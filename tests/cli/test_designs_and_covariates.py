@@ -9,7 +9,7 @@ import pytest
 
 import markovlab as ml
 from markovlab.cli import main
-from markovlab.plots import groups, style
+from markovlab.plots import cells, style
 
 ONE = "d.csv --value y --states 1"
 MODEL = ml.HMM(1, {"y": ml.Normal()})
@@ -68,8 +68,8 @@ def test_a_slope_can_be_shared(run, name):
 
 def test_a_design_is_the_librarys(run, data, monkeypatch):
     drawn = []
-    monkeypatch.setattr(groups, "cell_means", lambda *given: drawn.extend(given))
-    monkeypatch.setattr(style, "save", lambda figure, path: path.touch())
+    monkeypatch.setattr(cells, "cell_means", lambda *given: drawn.extend(given))
+    monkeypatch.setattr(style, "save", lambda figure, path: path.touch() or [])
     found = run(f"anova {ONE} --design ~line*dose --level 0.9 --json --save a.json --plot m.png")
     expected = ml.anova(MODEL, data, "~ line * dose")
     assert found["table"]["pvalue"] == pytest.approx(list(expected.table["pvalue"]))

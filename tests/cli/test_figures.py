@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 import markovlab as ml
 from markovlab.cli import main
-from markovlab.plots import checks, groups, overview, style, tests
+from markovlab.plots import checks, overview, style, tests
 from markovlab.study.diagnostics import autocorrelation
 
 MOVES = [[0.8, 0.2], [0.3, 0.7]]
@@ -97,14 +97,6 @@ def test_a_population_is_checked_at_each_individuals_own_parameters():
     assert total.max() == pytest.approx(0.399, rel=0.02)  # other data: the typical individual
 
 
-def test_long_names_leave_room_for_the_time_budgets():
-    ids = np.repeat([f"a line with a long name, larva {i}" for i in range(3)], 2)
-    table = pd.DataFrame({"group": "wt", "id": ids, "state": [1, 2] * 3, "share": 0.5})
-    figure = groups.budgets(table, "State ")
-    figure.draw_without_rendering()
-    assert figure.axes[0].get_position().height * figure.get_figheight() > 1
-
-
 def test_the_command_draws_stays_in_seconds_and_names_a_missing_font_once(
     tmp_path, monkeypatch, capsys
 ):
@@ -120,5 +112,5 @@ def test_the_command_draws_stays_in_seconds_and_names_a_missing_font_once(
     assert (len(drawn), err.count("Font.")) == (2, 1)
     rows = pd.DataFrame(json.loads(out)["differences"]).set_index("parameter")["difference"]
     stays = drawn[1].axes[-1]
-    assert stays.get_yticklabels()[-1].get_text() == "Mean stay in state 2 (s)"
+    assert stays.get_yticklabels()[-1].get_text() == "Stay in state 2 (s)"
     assert stays.lines[-2].get_xdata()[-1] == pytest.approx(rows["dwell[2]"] / 4)

@@ -106,7 +106,7 @@ def test_options_that_do_not_go_together(run, line, said):
 
 
 def test_filtering_forecasts_and_the_dwell_figure(run, data, monkeypatch):
-    monkeypatch.setattr(style, "save", lambda figure, path: path.touch())
+    monkeypatch.setattr(style, "save", lambda figure, path: path.touch() or [])
     run(
         "fit --value a --formula 'mean ~ light' --random none --filter now.csv --plot figures "
         "--forecast ahead.csv --steps 2 --future light=0,1"

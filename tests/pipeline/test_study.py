@@ -237,7 +237,8 @@ def test_animals_have_their_own_parameters_and_what_differs_is_named():
     assert "random effects" in paragraph and "max-T" in paragraph
     assert "likelihood ratio" not in paragraph
     residuals = next(figure for name, figure in figures if name == "residuals_1")
-    assert residuals.axes[0].lines[-1].get_ydata().std() == pytest.approx(1, abs=0.07)
+    normal, own = residuals.axes[0].lines[-1].get_data()
+    assert np.interp([-1, 1], normal, own) == pytest.approx([-1, 1], abs=0.1)
 
 
 def test_the_pooled_model_can_be_asked_for():

@@ -8,7 +8,9 @@ import pytest
 from figures import faults
 
 import markovlab as ml
-from markovlab.plots import chains, checks, effects, groups, overview, tests, tracks
+from markovlab.plots import chains, checks, effects, overview, tests, tracks
+from markovlab.plots.cells import cell_means
+from markovlab.plots.forest import forest
 from markovlab.plots.scales import RowTime
 from markovlab.study.covariates import Curves
 
@@ -41,26 +43,18 @@ def animals(cells):
 
 def estimates(names):
     own = animals(pd.DataFrame({"group": names}))
-    return groups.estimates(own, with_intervals(names, group=str), LABELS)
+    return forest(names, with_intervals(names, group=str), LABELS, own)
 
 
 def means(names, levels=(0.0, 0.5, 1.0)):
     cells = list(product(names, levels))
     table = with_intervals(cells, line=str, dose=float).assign(se=1.0)
     table = table[["line", "dose", "parameter", "estimate", "se", "lower", "upper"]]
-    return groups.cell_means(table, animals(pd.DataFrame(cells, columns=["line", "dose"])), LABELS)
+    return cell_means(table, animals(pd.DataFrame(cells, columns=["line", "dose"])), LABELS)
 
 
 def two_factors(names):
     return means(names, ["fed on a diet of yeast and sugar", "starved"])
-
-
-def budgets(names):
-    states = 2 if len(names) == 2 else 8
-    rows = [(x, f"{x}/{k}", j + 1) for x in names for k in range(5) for j in range(states)]
-    table = pd.DataFrame(rows, columns=["group", "id", "state"])
-    shares = np.random.default_rng(0).dirichlet(np.ones(states), 5 * len(names))
-    return groups.budgets(table.assign(share=shares.ravel()), "State ")
 
 
 def differences(names):
@@ -102,8 +96,8 @@ def cases(quick, *choices):
     ]
 
 
-BY_GROUP = [estimates, means, two_factors, budgets, differences, pairwise, controls, moves]
-QUICK = [(estimates, 9, True), (means, 2, True), (budgets, 2, True), (differences, 2, True)]
+BY_GROUP = [estimates, means, two_factors, differences, pairwise, controls, moves]
+QUICK = [(estimates, 9, True), (means, 2, True), (differences, 2, True)]
 
 
 @pytest.mark.parametrize(

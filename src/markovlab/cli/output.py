@@ -15,6 +15,7 @@ from markovlab.cli import views
 from markovlab.cli.models import Options
 from markovlab.cli.options import as_flags, with_flags
 from markovlab.cli.request import Request
+from markovlab.core.display import number
 from markovlab.core.errors import InputError
 from markovlab.io import files
 from markovlab.io.readers.sheets import read_sheet
@@ -81,7 +82,7 @@ def account(request: Request) -> None:
     totals = report.drop(columns="id").sum()
     unit = table.attrs.get("time", "").replace("frames", "frame(s)")
     totals["segments"] *= totals["segments"] > len(report)
-    interval = f"{table['interval'].iloc[0]:.4g} {unit}".strip()
+    interval = f"{number(table['interval'].iloc[0])} {unit}".strip()
     counts = [
         f"{name.replace('_', ' ')}: {count:,}"
         for name, count in totals.items()
@@ -110,13 +111,13 @@ def finish(options: Options, result: Any, request: Request | None = None) -> Non
         from markovlab.plots import fonts, style
 
         notes: list[str] = []
-        for number, (name, figure) in enumerate(views.figures(result, request)):
+        for place, (name, figure) in enumerate(views.figures(result, request)):
             if path.suffix.lower() not in IMAGES:
                 target = path / f"{name}.png"
             else:
-                target = path.with_stem(f"{path.stem}-{name}") if number else path
+                target = path.with_stem(f"{path.stem}-{name}") if place else path
             with atomic(target) as temporary:
-                notes += style.save(figure, temporary) or ()
+                notes += style.save(figure, temporary)
             wrote(target)
         for note in fonts.once(notes):
             click.echo(fill(note, 100), err=True)

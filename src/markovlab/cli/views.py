@@ -1,7 +1,7 @@
 """The tables and figures of each kind of result. They are generators, made only if asked for."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -203,10 +203,7 @@ def figures(result: Any, request: Request) -> Figures:
         yield "null", tests.null_distribution(observed, df, result.null)
         if 1 < len(result.fits) <= FEW_SAMPLES:
             fits = result.result.fits
-            table = result.differences()
-            labels, factors = _in_units(fits[0], request)
-            table = _scaled(table, table.index, factors)
-            yield "differences", tests.differences(table, meanings(fits[0]), level, labels)
+            yield "differences", _differences(result, request, level)
             yield from _checks(request, dict(zip(result.names, fits, strict=True)))
     else:
         yield from _checks(request, _by_group(result))
@@ -231,32 +228,31 @@ def _effects(result: Any, request: Request) -> Figures:
 
 
 def _means(found: Any, request: Request) -> Any:
-    from markovlab.plots.groups import cell_means
+    from markovlab.plots.cells import cell_means
+    from markovlab.report.labels import converted
 
-    labels, factors = _in_units(found.result.fits[0], request)
-    means, own = found.means(), found.result.by_unit
-    own = own.assign(**{name: own[name] * factors[name] for name in factors if name in own})
-    return cell_means(_scaled(means, means["parameter"], factors), own, labels)
-
-
-def _in_units(fit: Any, request: Request) -> tuple[dict[str, str], dict[str, float]]:
-    """Plain names for a fit's quantities, and the factors that turn its stays from rows to time."""
-    from markovlab.plots.scales import RowTime
-    from markovlab.report.labels import parameter_labels
-
-    table, time = meanings(fit).rename_axis("name"), RowTime.of(request.table)
-    stays = table["state"][(table["kind"] == "dwell") & ~table["spread"]]
-    labels = parameter_labels(table.reset_index(), request.table.attrs)
-    for name, state in stays.items():
-        where = state if isinstance(state, str) else f"state {state + 1}"
-        labels[name] = f"Mean stay in {where} ({time.unit})"
-    return labels, dict.fromkeys(stays.index, time.length)
+    labels = _labels(found.result.fits[0], request)
+    means, own = (converted(table, labels) for table in (found.means(), found.result.by_unit))
+    return cell_means(means, own, {name: str(label) for name, label in labels.items()})
 
 
-def _scaled(table: pd.DataFrame, names: Iterable[str], factors: dict[str, float]) -> pd.DataFrame:
-    by = [factors.get(name, 1.0) for name in names]
-    columns = table.columns.intersection(["estimate", "difference", "lower", "upper"])
-    return table.assign(**{column: table[column] * by for column in columns})
+def _differences(test: Any, request: Request, level: float) -> Any:
+    from markovlab.plots.tests import differences
+    from markovlab.report.labels import converted
+
+    labels = _labels(fit := test.result.fits[0], request)
+    table = converted(test.differences().reset_index(), labels).set_index("parameter")
+    return differences(table, meanings(fit), level, {x: str(label) for x, label in labels.items()})
+
+
+def _labels(fit: Any, request: Request) -> dict[str, Any]:
+    """A fit's quantities in the words and units of a study's report."""
+    from markovlab.report.labels import Labeller
+
+    table = request.table
+    labeller = Labeller(table.attrs, float(table["interval"].iloc[0]), convert=True)
+    rows = meanings(fit).rename_axis("name").reset_index()
+    return {row.name: labeller(row) for row in rows.itertuples()}
 
 
 def _tracks(request: Request) -> Figures:

@@ -1,5 +1,6 @@
 """Results that print well in a terminal and in a notebook, from one description."""
 
+import math
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from html import escape
@@ -55,3 +56,19 @@ class Result(Displayed):
 
 def _number(value: float) -> str:
     return f"{value:.4g}"
+
+
+def number(value: float, digits: int = 4, zeros: bool = False) -> str:
+    """A number as a journal prints it: so many digits, with any final `zeros` among them.
+
+    Examples
+    --------
+    >>> number(120000.0), number(1 / 3), number(-0.00002), number(2.0, 3, zeros=True)
+    ('120,000', '0.3333', '−0.00002', '2.00')
+    """
+    size = abs(float(f"{value:.{digits}g}"))
+    if size and not 1e-7 <= size < 1e12:
+        return f"{value:.{digits}g}".replace("-", "−")
+    places = max(digits - 1 - math.floor(math.log10(size)), 0) if size else 0
+    text = f"{value + 0.0:,.{places if size < 1000 else 0}f}".replace("-", "−")
+    return text if zeros or "." not in text else text.rstrip("0").rstrip(".")

@@ -11,6 +11,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
+from markovlab.core.display import number
 from markovlab.plots.layout import width, wrapped
 
 ENDS = ["estimate", "lower", "upper"]
@@ -37,23 +38,6 @@ class RowTime(NamedTuple):
 
 
 ROWS = RowTime()
-
-
-def number(value: float, digits: int = 4) -> str:
-    """A number as a journal prints it.
-
-    Examples
-    --------
-    >>> number(120000.0), number(1 / 3), number(-0.00002)
-    ('120,000', '0.3333', '−0.00002')
-    """
-    if abs(value) >= ENDLESS or 0 < abs(value) < 1e-7:
-        text = f"{value:.{digits}g}"
-    elif abs(value) >= 1000:
-        text = f"{value:,.0f}"
-    else:
-        text = np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
-    return text.replace("-", "−")
 
 
 class Sparse(MaxNLocator):

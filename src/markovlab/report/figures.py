@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from markovlab.plots import groups, summary
+from markovlab.plots import cells, summary
 from markovlab.plots.ethogram import ethogram
 from markovlab.plots.forest import forest
 from markovlab.plots.scales import ENDS, RowTime
@@ -27,7 +27,7 @@ def of_results(model: ModelResults) -> Iterator[tuple[str, Figure]]:
         shown = [
             x for x in model.key_quantities(MOST_PANELS) if x in model.means["parameter"].array
         ]
-        yield "summary", groups.cell_means(model.means, model.own, _labels(model, shown))
+        yield "summary", cells.cell_means(model.means, model.own, _labels(model, shown))
     elif len(model.pairs) == 1:
         yield "summary", _two_groups(model)
     elif len(model.pairs):

@@ -46,7 +46,8 @@ def answer(model: ModelResults) -> Answer:
         lead, points = [_unlike(f"{a} and {b}")] * pair.unlike + found[:1], found[1:]
         tests += [] if found else _bounds(model, pair)
     elif len(pairs):
-        points = [_of_line(model, pair) for pair in pairs[pairs["hit"]].itertuples()]
+        hits = pairs[pairs["hit"]]
+        points = [_of_line(model, pair, 1 + (len(hits) <= 3)) for pair in hits.itertuples()]
     elif len(model.groups) > 2:
         lead = [_unlike("the groups")] * model.unlike
         tests += _range(model)
@@ -59,10 +60,10 @@ def _unlike(who: str) -> str:
     return f"The states of {who} do not correspond, so only averages and common states compare."
 
 
-def _of_line(model: ModelResults, pair: Any) -> str:
+def _of_line(model: ModelResults, pair: Any, most: int) -> str:
     a, b = map(model.group_name, (pair.a, pair.b))
     lead = f"{b} against {a}" + ", whose states do not correspond" * pair.unlike
-    found = [f"{what}: {size}" for what, size in _findings(model, pair)[:2]]
+    found = [f"{what}: {size}" for what, size in _findings(model, pair)[:most]]
     return f"{lead}. It {'. It '.join(found) or 'differs, but in no one quantity clearly'}."
 
 
@@ -84,11 +85,12 @@ def _findings(model: ModelResults, pair: Any) -> list[tuple[str, str]]:
     rows = rows[((rows["lower"] > 0) | (rows["upper"] < 0)) & ~model.repeats(rows)]
     speed = (rows["kind"] == "average") & rows["stream"].isin(MOTION)
     always = (speed | (rows["kind"] == "common")) & pair.unlike
-    # What the model estimates comes before the averages that follow from it, unless states differ.
     order = np.select([speed & (always | rows["found"]), always], [0, 1], 2)
     rows = rows.assign(order=order, z=-(rows["difference"] / rows["se"]).abs())
     rows = rows.sort_values(["order", "pvalue", "z"])
     chosen = rows[(rows["order"] < 2) | rows["found"]]
+    # One finding of each sort comes before a second of any: of each stream, and of the switching.
+    chosen = chosen.iloc[chosen.groupby("stream").cumcount().argsort(kind="stable")]
     if len(chosen):
         return [(_does(row, model), _size(row, model)) for row in chosen.itertuples()]
     caveat = "; this is only the clearest of many quantities"
@@ -128,9 +130,15 @@ def _size(row: Any, model: ModelResults, caveat: str = "") -> str:
     )
     if row.found:
         caveat = f"; adjusted {p_equals(row.adjusted_pvalue)}"
-    named = row.kind in ("dwell", *SHARES) and not row.spread  # by what the group is said to do
+    # What the group is said to do has named the state already.
+    words = (
+        model.labeller(row._replace(state=-1, parameter=row.symbol)).words
+        if row.kind == "emissions"
+        else label.words
+    )
+    named = row.kind in ("dwell", *SHARES) and not row.spread
     return (
-        f"{f'{lowered(label.words)} ' * (not named)}{values}, or {change(row, label)} "
+        f"{f'{lowered(words)} ' * (not named)}{values}, or {change(row, label)} "
         f"({percent(model.level)} interval {span(row, label)}{caveat})"
     )
 

@@ -1,6 +1,6 @@
 """What each quantity is called, and the unit in which a reader thinks of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import degrees
 from typing import Any, NamedTuple, Self
@@ -13,6 +13,8 @@ from markovlab.study.covariates import OF_TRANSITIONS, Curves
 from markovlab.tracks.ticks import SECONDS
 
 SHARES = ("stationary", "common")  # kinds of quantity that are shares of time
+MEASURES = ["estimate", "estimate_a", "estimate_b", "difference", "se", "lower", "upper"]
+MEASURES += ["least", "most"]
 IN_DATA_UNITS = ("mean", "sd", "scale")
 
 
@@ -42,7 +44,7 @@ class Labeller:
     def row(self) -> tuple[float, str]:
         """How long a row lasts: in seconds, or for slower records in minutes, hours or days."""
         unit = self.units.get("time")
-        if not (self.convert and self.interval):
+        if not (self.convert and self.interval) or (self.interval == 1 and not unit):
             return 1.0, "rows"
         if unit not in SECONDS:
             return self.interval, unit or "time units"
@@ -117,16 +119,22 @@ class Labeller:
         return Label(words[0].upper() + words[1:], unit, factor)
 
 
-def parameter_labels(meanings: pd.DataFrame, units: dict[str, str]) -> dict[str, str]:
-    """Plain names for the quantities of a table of `meanings`, in the model's own units."""
-    return {row.name: str(Labeller(units)(row)) for row in meanings.itertuples()}
+def converted(table: pd.DataFrame, labels: Mapping[str, Label]) -> pd.DataFrame:
+    """In the labels' units: a table with a row for each `parameter`, or else a column for each."""
+    factors = {name: label.factor for name, label in labels.items()}
+    if "parameter" not in table:
+        return table.assign(**{x: table[x] * factors[x] for x in table if x in factors})
+    factor = table["parameter"].map(factors).astype(float)
+    if "scale" in table:  # of a link: a unit cancels from a difference of logs
+        factor **= table["scale"].map({"natural": 1, "reciprocal": -1}).fillna(0)
+    return table.assign(**{x: table[x] * factor for x in MEASURES if x in table})
 
 
 def panel_labels(found: Curves, meanings: pd.DataFrame, units: dict[str, str]) -> dict[str, str]:
     """Plain names for the emission parameters among some predictions, whatever the state."""
     rows = {name: own[0][0] for name, own in found.panels.items() if name not in OF_TRANSITIONS}
     first = meanings.loc[list(rows.values())].assign(state=-1, name=list(rows), spread=False)
-    return parameter_labels(first, units)
+    return {row.name: str(Labeller(units)(row)) for row in first.itertuples()}
 
 
 def stream_labels(units: dict[str, str]) -> dict[str, str]:

@@ -12,12 +12,10 @@ import pandas as pd
 from markovlab.core.layout import DERIVED
 from markovlab.core.notes import UNLIKE
 from markovlab.report import wording
-from markovlab.report.labels import Labeller
+from markovlab.report.labels import Labeller, converted
 from markovlab.study.columns import MOTION, common_share
 from markovlab.study.levels import alpha_of
 
-MEASURES = ["estimate", "estimate_a", "estimate_b", "difference", "se", "lower", "upper"]
-MEASURES += ["least", "most"]
 TESTS = ["scope", "a", "b", "hypothesis", "pvalue", "adjusted_pvalue", "method", "z"]
 PAIR = ["a", "b", "parameter"]
 
@@ -57,31 +55,19 @@ class ModelResults:
         meanings = [read("meanings").drop(columns="group"), _of_common(len(details["common"]))]
         self.meanings = pd.concat(meanings).drop_duplicates("name").set_index("name", drop=False)
         self.labels = {row.name: self.labeller(row) for row in self.meanings.itertuples()}
-        self.factors = pd.Series({key: label.factor for key, label in self.labels.items()})
 
         self.animals, self.groups = read("animals"), read("groups")
         self.budgets, self.shares = read("budgets"), read("shares")
         self.coefficients, self.terms = read("coefficients"), read("terms")
-        self.estimates, self.equivalence, self.means = (
-            self._converted(read(kind)) for kind in ("estimates", "equivalence", "typed_means")
-        )
-        self.differences = self._converted(read("differences", *PAIR, "lower", "upper"))
         self.tested = read("tested", "hypothesis", *PAIR, "adjusted_pvalue")
-        self.effects, self.contrasts = (self._converted(read(x)) for x in ("effects", "contrasts"))
-        self.dots, self.own = (self._wide(read(kind)) for kind in ("dots", "own"))
 
-    def _converted(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table with a row for each `parameter`, in the units of the labels."""
-        if "parameter" not in table:
-            return table
-        factor = table["parameter"].map(self.factors).astype(float)
-        if "scale" in table:  # of a link: a unit cancels from a difference of logs
-            factor **= table["scale"].map({"natural": 1, "reciprocal": -1}).fillna(0)
-        return table.assign(**{x: table[x] * factor for x in MEASURES if x in table})
+        def in_units(kind: str, *columns: str) -> pd.DataFrame:
+            return converted(read(kind, *columns), self.labels)
 
-    def _wide(self, table: pd.DataFrame) -> pd.DataFrame:
-        """The same for a table with a column for each."""
-        return table.assign(**{x: table[x] * self.factors[x] for x in table if x in self.labels})
+        self.estimates, self.equivalence = in_units("estimates"), in_units("equivalence")
+        self.differences = in_units("differences", *PAIR, "lower", "upper")
+        self.effects, self.contrasts = in_units("effects"), in_units("contrasts")
+        self.means, self.own, self.dots = map(in_units, ("typed_means", "own", "dots"))
 
     def group_name(self, name: str) -> str:
         return wording.group_name(name, self.study["groups"].get("by"))
@@ -120,11 +106,15 @@ class ModelResults:
             unlike=[any(code == UNLIKE for code, _ in notes) for notes in rows["cautions"]],
             few=rows["least"] > self.alpha / count,
             pvalue=rows["pvalue"].mask(rows["void"]),
+            z=rows["z"].mask(rows["void"]),
         )
-        how = dict.fromkeys(["hit", "unlike", "few"], "any") | {"pvalue": "min", "least": "max"}
+        how = dict.fromkeys(["hit", "unlike", "few"], "any") | {"pvalue": "min"}
+        how |= dict.fromkeys(["least", "z"], "max")
         table = rows.groupby(["a", "b"], sort=False).agg(how).reset_index()
         table = table.astype(dict.fromkeys(["hit", "unlike", "few"], bool))
-        return table.sort_values(["hit", "pvalue"], ascending=[False, True], ignore_index=True)
+        return table.sort_values(
+            ["hit", "pvalue", "z"], ascending=[False, True, False], ignore_index=True
+        )
 
     @cached_property
     def astray(self) -> list[str]:

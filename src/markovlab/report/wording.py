@@ -1,13 +1,14 @@
 """Words that the parts of a report share: for numbers, hypotheses, groups and models."""
 
+import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from markovlab.core import display
 from markovlab.hmm.transitions.dwell import SIZE
 from markovlab.io.write import read_written
 
@@ -43,13 +44,7 @@ def lowered(label: str) -> str:
 
 
 def number(value: float, digits: int = 3) -> str:
-    """So many significant digits, without an exponent where none is needed."""
-    if np.isinf(value):
-        return "no limit"
-    rounded = float(f"{value:.{digits}g}")
-    if value == 0 or 10 ** (digits - 1) <= abs(rounded) < 1e9:
-        return f"{value + 0.0:,.0f}".replace("-", "−")
-    return f"{value:#.{digits}g}".replace("-", "−")
+    return "no limit" if math.isinf(value) else display.number(value, digits, zeros=True)
 
 
 def p_equals(pvalue: float) -> str:

@@ -1,27 +1,16 @@
-"""Figures of a study's animals, side by side in their groups."""
+"""The cells of a design: their means, among the values of their units."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from markovlab.plots import scales, style
 from markovlab.plots.forest import MOST_PANELS, dots, forest, scale
 from markovlab.study.designs import MOST_DOSES, factors_of
 
 MOST_LEVELS = 8  # of a factor along an axis; with more, each cell gets a row
-MOST_GROUPS = 4  # whose animals each get a bar; with more, each group gets one
-MOST_NAMED, MOST_KEYS = 50, 32  # animals under their bars, and states or symbols in a legend
-
-
-def estimates(animals: pd.DataFrame, groups: pd.DataFrame, labels: dict[str, str]) -> Figure:
-    """For each labelled parameter, each animal's estimate above its group's interval."""
-    return forest(list(animals["group"].unique()), groups, labels, animals)
 
 
 def cell_means(means: pd.DataFrame, animals: pd.DataFrame, labels: dict[str, str]) -> Figure:
@@ -90,54 +79,3 @@ def _joined(rows: pd.DataFrame, factors: list[str]) -> list[str]:
         ", ".join(scales.number(x, 6) if isinstance(x, float) else str(x) for x in row)
         for row in rows[factors].itertuples(index=False)
     ]
-
-
-def budgets(table: pd.DataFrame, prefix: str, names: Sequence[str] | None = None) -> Figure:
-    """Each animal's share of time in each state, or each group's mean if the groups are many.
-
-    In the legend, `prefix` stands before each state, unless they are given `names`.
-    """
-    states, groups = list(table["state"].unique()), list(table["group"].unique())
-    shares = table.pivot(index=["group", "id"], columns="state", values="share")[states].fillna(0)
-    if len(groups) > MOST_GROUPS:
-        texts, pitch = scales.row_names(groups)
-        figure, ax = style.single(style.PAGE, 0.8 + pitch * len(groups))
-        _stack(ax, shares.groupby("group").mean().loc[groups].to_numpy(), vertical=False)
-        scales.name_rows(ax, texts, striped=False)
-        ax.set(xlim=(0, 1), xlabel="Share of time, mean of the animals")
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-    else:
-        figure = _by_animal({group: shares.loc[group] for group in groups})
-    if len(states) <= MOST_KEYS:
-        names = [f"{prefix}{state}" for state in states] if names is None else names
-        style.legend(figure, keys=style.state_keys(len(states), names))
-    return figure
-
-
-def _by_animal(groups: dict[str, pd.DataFrame]) -> Figure:
-    sizes = np.array([len(shares) for shares in groups.values()])
-    widths = np.maximum(sizes + 1, sizes.sum() / 4)  # a small group needs room for its name
-    figure, axes = style.panels(1, len(groups), height=2.3, sharey=True, width_ratios=widths)
-    inches, below = (style.PAGE - 1) * widths / widths.sum(), [0.0]
-    for ax, room, (group, shares) in zip(axes[0], inches, groups.items(), strict=True):
-        shares = shares.sort_values(shares.columns[0])
-        _stack(ax, shares.to_numpy(), vertical=True)
-        ax.set(title=group, ylim=(0, 1), xlim=(-0.6, len(shares) - 0.4), xticks=[])
-        if sizes.sum() <= MOST_NAMED:
-            below.append(scales.name_columns(ax, range(len(shares)), shares.index, room))
-    style.grow(figure, max(below))
-    axes[0, 0].set_ylabel("Share of time")
-    axes[0, 0].yaxis.set_major_formatter(PercentFormatter(1))
-    figure.supxlabel("Animal")
-    return figure
-
-
-def _stack(ax: Axes, shares: np.ndarray, vertical: bool) -> None:
-    """A bar for each row of (bars, states) shares. One artist a state is far faster than `bar`."""
-    half = 0.5 if vertical and len(shares) >= 60 else 0.425
-    across = np.arange(len(shares))[:, None] + half * np.array([-1, 1, 1, -1])
-    for state, (share, end) in enumerate(zip(shares.T, shares.cumsum(axis=1).T, strict=True), 1):
-        along = end[:, None] - np.outer(share, [1, 1, 0, 0])
-        boxes = np.dstack([across, along] if vertical else [along, across])
-        bars = PolyCollection(list(boxes), fc=style.state_colour(state), lw=0)
-        ax.add_collection(bars).set_rasterized(shares.size > style.MOST_VECTORS)
