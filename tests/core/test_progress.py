@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from markovlab.core import progress
 from markovlab.core.progress import check_interrupt, map_batches
 
 
@@ -42,3 +43,27 @@ def test_the_bar_shows_only_in_a_terminal(monkeypatch, terminal):
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     map_batches(lambda part: time.sleep(1.2 * (part.start == 0)), 3, 1, "slow work")
     assert ("slow work" in screen.getvalue()) == terminal
+
+
+def test_a_command_reports_also_when_redirected_and_between_its_loops(monkeypatch):
+    monkeypatch.setattr(progress, "SHORTEST_PAUSE", 0.01)
+    monkeypatch.setattr(sys, "stderr", screen := io.StringIO())
+
+    def wait_for(words):
+        for _ in range(2000):
+            if words in screen.getvalue():
+                return
+            time.sleep(0.01)
+        pytest.fail(screen.getvalue())
+
+    with progress.reported():
+        wait_for("] working\n")
+        map_batches(lambda part: part.start and wait_for("] draws: 5 of 10, about"), 10, 5, "draws")
+    assert "\r" not in screen.getvalue()
+
+
+def test_a_day_of_work_takes_a_few_hundred_lines():
+    elapsed, lines = 0, 0
+    while elapsed < 86_400:
+        elapsed, lines = elapsed + progress.pause(elapsed), lines + 1
+    assert 200 < lines < 400

@@ -1,3 +1,5 @@
+import ast
+
 import pytest
 
 from markovlab.pipeline import code
@@ -30,6 +32,8 @@ def test_the_download_does_not_depend_on_the_library():
         "from markovlab.part import thing",
         "from .part.leaf import thing",
         "from .part import leaf",
+        "import numpy as np, markovlab.part.leaf as leaf",
+        "from markovlab.part import (  # a (long) list\n    leaf as other,\n)",
         "def later():\n    from markovlab.part import leaf",
     ],
 )
@@ -51,3 +55,13 @@ def test_every_form_of_import_is_followed(tmp_path, monkeypatch, statement):
     assert code.fingerprint(package / "script.py") == before
     (package / "deep.py").write_text("x = 1")
     assert code.fingerprint(package / "script.py") != before
+
+
+def test_no_import_in_the_package_escapes_the_pattern():
+    for path in PACKAGE.rglob("*.py"):
+        text = path.read_text(encoding="utf-8")
+        lines = text.splitlines()
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                line = lines[node.lineno - 1]
+                assert code._IMPORT.match(line) and not line.endswith("\\"), path

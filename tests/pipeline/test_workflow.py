@@ -52,7 +52,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("papers")
     (folder / "data" / "downloads").mkdir(parents=True)
     (folder / "data" / "downloads" / wheel.name).symlink_to(wheel)
-    snakemake(folder, "--cores", "8", "--resources", "mem_mb=8000")
+    snakemake(folder, "--cores", "2")
     return folder
 
 
@@ -102,7 +102,7 @@ def test_reports_lead_with_an_answer_and_fetch_nothing(finished):
 
 
 def test_a_second_run_does_nothing(finished):
-    assert "Nothing to be done" in snakemake(finished, "--cores", "1")
+    assert "Everything is up to date" in snakemake(finished, "--cores", "1")
 
 
 def test_a_change_reruns_what_depends_on_it(finished, tmp_path):

@@ -1,6 +1,9 @@
 """The commands for study folders and their archives."""
 
+import os
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import click
@@ -22,7 +25,8 @@ def init(folder: Path, paper: bool) -> None:
 
     written = launch.init(folder, paper)
     click.echo(f"Wrote {written[0]} and {len(written) - 1} other file(s).")
-    click.echo(f"Next: markovlab run {shlex.quote(str(folder))}")
+    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    click.echo(f"Next: markovlab run {quoted([str(folder)])}")
 
 
 @click.command(
@@ -84,7 +88,10 @@ def _link_inputs(archive: Path, scratch: Path) -> None:
     if results.name == "results":
         for path in results.parent.iterdir():
             if path.name not in ("results", "config.yaml", ".snakemake"):
-                (scratch / path.name).symlink_to(path)
+                try:
+                    (scratch / path.name).symlink_to(path, path.is_dir())
+                except OSError:  # Windows lets few users make links
+                    (shutil.copytree if path.is_dir() else shutil.copy)(path, scratch / path.name)
 
 
 COMMANDS = [init, run, verify]

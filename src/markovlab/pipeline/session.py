@@ -75,10 +75,7 @@ class Session:
             _say(self._plan(tasks, due), "")
 
         self.manifest = manifest
-        if left := manifest.drop_obsolete({_stage(name) for name in jobs}, self._is_made):
-            _say(f"No longer results of this config, but yours or edited, so kept: {listing(left)}")
-        manifest.clear(Path(path) for job in due.values() for path in job.output)
-        WARNING.unlink(missing_ok=True)
+        self._clear(manifest, jobs, due)
         if due and not quiet:
             bar = sys.stderr.isatty() and not self.verbose
             self.meter = Meter({x: tasks[x] for x in due}, lambda x: dag.finished(due[x]), bar)
@@ -107,6 +104,19 @@ class Session:
         text = "\n".join(["", *lines])
         print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), flush=True)
 
+    def _clear(self, manifest: written.Manifest, jobs: dict[str, Any], due: dict[str, Any]) -> None:
+        """Of the stages that take part in this run, leave only what is current."""
+        stages = {_stage(name) for name in jobs}
+        if left := manifest.drop_obsolete(stages, self._is_made):
+            _say(f"No longer results of this config, but yours or edited, so kept: {listing(left)}")
+        outputs = {Path(path) for job in due.values() for path in job.output}
+        beyond = {x: stage for x, stage in manifest.made_from(outputs).items() if x not in outputs}
+        manifest.protect(outputs)
+        manifest.withdraw([*outputs, *(x for x, stage in beyond.items() if stage in stages)])
+        if stale := [x for x in beyond if written.is_shown(x) and x.exists()]:
+            _say(f"Not asked for, and so out of date after this run: {listing(stale)}")
+        WARNING.unlink(missing_ok=True)
+
     def _shows(self, record: logging.LogRecord) -> bool:
         """Whether a message of Snakemake's reaches the screen. Its log file gets them all."""
         if getattr(record, "event", None) == "workflow_started":  # not for --dag, --list, ...
@@ -128,7 +138,8 @@ class Session:
             if self.manifest and not self.ended:
                 self.end(succeeded=False)
             elif self.config is None and written.ENTRIES.exists() and self._take_lock():
-                written.Manifest().outdate_answers()
+                manifest = written.Manifest()  # what else is stale cannot be told
+                manifest.withdraw(manifest.answers())
                 WARNING.write_text(WARNING_TEXT)
                 _say("The results of the earlier run are now marked as out of date.")
 

@@ -31,13 +31,13 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def note(log: Path, outputs: Mapping[str, Path], seconds: float | None = None) -> None:
+def note(log: Path, outputs: Mapping[str, Path], **facts: object) -> None:
     """Enter a job's outputs, each given by its name and the file or folder that now holds it."""
     sums = {
         name: {Path(name, x.relative_to(path)).as_posix(): checksum(x) for x in _files(path)}
         for name, path in outputs.items()
     }
-    _enter(log, sums, seconds)
+    _enter(log, sums, **facts)
 
 
 def adopt(metadata: Callable[[str], Any]) -> None:
@@ -54,6 +54,11 @@ def adopt(metadata: Callable[[str], Any]) -> None:
             jobs.setdefault(made.log[0], {})[path.as_posix()] = sums
     for log, outputs in jobs.items():
         _enter(Path(log), outputs)
+
+
+def is_shown(output: Path) -> bool:
+    """Whether people read it. The rest passes between jobs, and may serve if a run is stopped."""
+    return output == ANSWER or (RESULTS in output.parents and WORK not in output.parents)
 
 
 def forget_kept(folder: Path, but: Collection[Path] = ()) -> None:
@@ -97,28 +102,34 @@ class Manifest:
                 (ENTRIES / f"{name}.json").unlink()
         return left
 
-    def clear(self, outputs: Iterable[Path]) -> None:
-        """Take away outputs that are about to be made again, so that a failure leaves none stale.
+    def made_from(self, outputs: Iterable[Path]) -> dict[Path, str]:
+        """The outputs that were made from these, however indirectly, each with its stage."""
+        found: dict[Path, str] = {}
+        latest = {path.as_posix() for path in outputs}
+        waiting = list(self.entries.values())
+        while users := [x for x in waiting if not latest.isdisjoint(x.get("inputs", ()))]:
+            waiting = [entry for entry in waiting if entry not in users]
+            latest = {output for entry in users for output in entry["outputs"]}
+            found |= {Path(y): Path(x["log"]).parent.name for x in users for y in x["outputs"]}
+        return found
 
-        Snakemake deletes an output whole as its job starts, so all that is not ours is set aside.
-        """
-        for output in outputs:
-            for file in _files(output):
-                if not self.is_ours(file):
-                    self._set_aside(file)
-            if output.suffix == ".html":
-                self._outdate(output)
-            # Nobody reads the others, and a costly one may yet serve if the run is stopped.
-            elif output == ANSWER or (RESULTS in output.parents and WORK not in output.parents):
+    def protect(self, outputs: Iterable[Path]) -> None:
+        """Snakemake deletes an output whole as its job starts. Set aside all that is not ours."""
+        for output in filter(lambda path: RESULTS in path.parents, outputs):
+            for file in itertools.filterfalse(self.is_ours, _files(output)):
+                self._set_aside(file)
+
+    def withdraw(self, outputs: Iterable[Path]) -> None:
+        """Take stale outputs out of sight, so that a run that fails leaves none looking current."""
+        for output in filter(is_shown, outputs):
+            if output.suffix != ".html":
                 self._delete_ours(output)
+            elif self.is_ours(output):
+                self._outdate(output)
 
-    def outdate_answers(self) -> None:
-        """When it cannot be told what is stale, leave at least no report and no answer."""
-        for file in self.sums:
-            if file.suffix == ".html" and ".outdated" not in file.suffixes and self.is_ours(file):
-                self._outdate(file)
-        if self.is_ours(ANSWER):
-            ANSWER.unlink()
+    def answers(self) -> list[Path]:
+        """The reports, and the answer that leads them."""
+        return [ANSWER, *(x for x in self.sums if x.suffixes == [".html"])]
 
     def settle(self) -> None:
         """Return the user's files to the folders made anew, and delete the replaced reports."""
@@ -135,13 +146,11 @@ class Manifest:
 
     def _outdate(self, page: Path) -> None:
         """The old report stays readable, under another name and a banner."""
-        if not page.exists():
-            return
         old = page.with_suffix(".outdated.html")
         if old.exists() and not self.is_ours(old):
             self._set_aside(old)
         text = page.read_bytes()
-        body = re.search(rb"<body[^>]*>|\Z", text)
+        body = re.search(rb"<body[^>]*>", text)
         place = body.end() if body else 0
         old.write_bytes(text[:place] + BANNER + text[place:])
         note(Path("outdated", page.name), {old.as_posix(): old})
@@ -149,7 +158,7 @@ class Manifest:
         page.unlink()
 
     def _set_aside(self, file: Path) -> None:
-        first = SET_ASIDE / (file.relative_to(RESULTS) if RESULTS in file.parents else file)
+        first = SET_ASIDE / file.relative_to(RESULTS)
         later = (first.with_stem(f"{first.stem}.{number}") for number in itertools.count(2))
         self.moved[file] = next(x for x in itertools.chain([first], later) if not x.exists())
         first.parent.mkdir(parents=True, exist_ok=True)
@@ -164,9 +173,9 @@ class Manifest:
         return _files(output)
 
 
-def _enter(log: Path, outputs: Mapping[str, dict], seconds: float | None = None) -> None:
+def _enter(log: Path, outputs: Mapping[str, dict], **facts: object) -> None:
     ENTRIES.mkdir(parents=True, exist_ok=True)
-    entry = {"log": log.as_posix(), "seconds": seconds, "outputs": outputs}
+    entry = {"log": log.as_posix(), "outputs": outputs, **facts}
     (ENTRIES / f"{name_of(log)}.json").write_text(json.dumps(entry))
 
 

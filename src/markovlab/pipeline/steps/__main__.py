@@ -100,7 +100,8 @@ def run(
     step = getattr(importlib.import_module(f"markovlab.pipeline.steps.{module}"), function or "run")
     with _compilation_told(update):
         step(**_paths(inputs, Path), **_paths(outputs, stage), **settings)
-    written.note(log, staged, time.monotonic() - began)
+    used = [x for value in inputs.values() for x in ([value] if isinstance(value, str) else value)]
+    written.note(log, staged, inputs=used, seconds=time.monotonic() - began)
     for path, made in staged.items():
         shutil.move(made, path)
     shutil.rmtree(staging)
