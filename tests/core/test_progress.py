@@ -57,7 +57,7 @@ def test_a_command_reports_also_when_redirected_and_between_its_loops(monkeypatc
         pytest.fail(screen.getvalue())
 
     with progress.reported():
-        wait_for("] working\n")
+        wait_for("] still working\n")
         map_batches(lambda part: part.start and wait_for("] draws: 5 of 10, about"), 10, 5, "draws")
     assert "\r" not in screen.getvalue()
 

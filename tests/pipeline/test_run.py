@@ -1,6 +1,7 @@
 """`markovlab run` on a workflow of toy steps, which cost nothing and fail when told to."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -152,6 +153,10 @@ def test_a_refused_config_marks_the_results_and_a_partial_run_keeps_other_stages
     assert toy.files() == made("b") | {"reports/toy.html"}
     toy.run("{b: anew}", "results/tables/b.csv")
     assert toy.files() == made("b") | {"reports/toy.outdated.html"}
+    shutil.rmtree(toy.results / "work/written")  # as a release with no manifest left it
+    (toy.results / "reports/toy.outdated.html").unlink()
+    toy.run("{c: well}")
+    assert toy.files() == made("c") | {"reports/toy.html"}
     toy.run("{b: anew}")
     (toy.folder / ".snakemake").rename(toy.folder / "lost")
     toy.run("{b: again}")
@@ -204,4 +209,4 @@ def test_a_cluster_job_shows_its_progress_and_may_have_more_threads_than_the_log
     toy.run("{a: badly}", *cluster, "--cluster-generic-submit-cmd", f"{submit} 1", code=1)
     assert toy.err.endswith("\nError: Row 7 of a.csv is {not} a number.\n")
     toy.run("{a: well}", *cluster, "--cluster-generic-submit-cmd", "false", code=1)
-    assert "Error submitting" in toy.err and "Snakemake's log is" in toy.err
+    assert "Error: The job toy.a.fit failed. Error submitting" in toy.err

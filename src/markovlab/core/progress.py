@@ -107,7 +107,7 @@ def reported() -> Iterator[None]:
         while not over.wait(pause(time.monotonic() - began)):
             count = latest
             if _listeners[-1] is listen and not (count and count.done and sys.stderr.isatty()):
-                line = f"[{duration(time.monotonic() - began)}] {count or 'working'}"
+                line = f"[{duration(time.monotonic() - began)}] {count or 'still working'}"
                 if count and count.done:
                     left = count.seconds * (count.total / count.done - 1)
                     line += f", about {duration(left)} left"

@@ -16,8 +16,9 @@ def main() -> int:
         try:
             with redirect_stderr(said := io.StringIO()):  # it names the profiles that it reads
                 parser, args = parse_args(sys.argv[1:])
-        except SystemExit:  # the cause follows a page of usage
-            sys.stderr.writelines(said.getvalue().splitlines(keepends=True)[-1:])
+        except SystemExit:
+            if cause := said.getvalue().partition(" error: ")[2]:  # which follows a page of usage
+                print(f"Error: {cause.strip()}", file=sys.stderr)
             raise
         # On a cluster, --cores would limit the threads of every job to those of the login node.
         if args.executor in (None, "local") and args.cores is None and args.jobs is None:

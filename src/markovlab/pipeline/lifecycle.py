@@ -12,7 +12,7 @@ from markovlab.core.errors import InputError
 
 T = TypeVar("T")
 RESULTS = Path("results")
-WORK = RESULTS / "work"
+LOGS, WORK = RESULTS / "logs", RESULTS / "work"
 KEPT = WORK / "study" / "kept"
 ANSWER = WORK / "study" / "answer.txt"
 # Outputs are written here, and moved to their place only when their step has succeeded.

@@ -11,11 +11,21 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.io import IOFile
 from snakemake.logging import logger
 
 from markovlab.core.errors import listing
 from markovlab.pipeline import plan, written
-from markovlab.pipeline.lifecycle import ANSWER, PARTIAL, RECORDS, RESULTS, name_of, read_all
+from markovlab.pipeline.lifecycle import (
+    ANSWER,
+    LOGS,
+    PARTIAL,
+    RECORDS,
+    RESULTS,
+    WORK,
+    name_of,
+    read_all,
+)
 from markovlab.pipeline.meter import Meter, Task
 
 WARNING = RESULTS / "OUT_OF_DATE.txt"
@@ -23,7 +33,7 @@ WARNING_TEXT = (
     "The last run could not read its config or its data, so the tables and figures here may not "
     "match them.\nThis file goes when a run can.\n"
 )
-COSTS = RESULTS / "logs" / "cpu_time.csv"
+COSTS = LOGS / "cpu_time.csv"
 
 
 class Session:
@@ -61,7 +71,7 @@ class Session:
         RECORDS.mkdir(exist_ok=True)
         dag, jobs = self.workflow.dag, self._jobs()
         due = {name: job for name, job in jobs.items() if dag.needrun(job)}
-        written.adopt(self.workflow.persistence.metadata)
+        written.adopt(lambda path: self.workflow.persistence.metadata(IOFile(path)))
         manifest = written.Manifest()
         tasks = {
             name: Task(
@@ -137,7 +147,7 @@ class Session:
         with contextlib.suppress(OSError), contextlib.chdir(self.folder):
             if self.manifest and not self.ended:
                 self.end(succeeded=False)
-            elif self.config is None and written.ENTRIES.exists() and self._take_lock():
+            elif self.config is None and WORK.exists() and self._take_lock():
                 manifest = written.Manifest()  # what else is stale cannot be told
                 manifest.withdraw(manifest.answers())
                 WARNING.write_text(WARNING_TEXT)
@@ -147,15 +157,16 @@ class Session:
         if self.stopped:
             return _say("", "The run is unfinished. The same command goes on from here.")
         causes = {name: facts["error"] for name, facts in records.items() if facts.get("error")}
-        failed = {name_of(log) for record in self.errors for log in _logs(record)[:1]}
-        texts = [*causes.values()]
-        if not causes or failed - set(causes):  # such as a cluster's refusal, or its time limit
-            told = [
-                str(x.msg).strip()
-                for x in self.errors
-                if set(causes).isdisjoint(map(name_of, _logs(x)))
-            ]
-            texts += [x for x in told if not any(cause in x for cause in causes.values())]
+        texts = list(causes.values())
+        for record in self.errors:  # jobs that left no cause, as when a cluster refuses or ends one
+            if (logs := getattr(record, "log", None)) and name_of(logs[0]) not in causes:
+                remark = getattr(record, "rule_msg", None) or ""
+                texts += [f"The job {name_of(logs[0])} failed. {remark}".strip()]
+                texts += [f"See {Path(x).resolve()}." for x in logs if Path(x).exists()]
+        if texts != list(causes.values()) or not texts:
+            others = [str(x.msg).strip() for x in self.errors if not hasattr(x, "log")]
+            known = ["Exiting because", *causes.values()]
+            texts += [text for text in others if not any(words in text for words in known)]
             texts += [
                 f"Snakemake's log is {x}." for x in self.workflow.logger_manager.get_logfile()
             ]
@@ -207,10 +218,6 @@ class Session:
         except (OSError, NotImplementedError):  # some cluster file systems have no locks
             pass
         return True
-
-
-def _logs(record: logging.LogRecord) -> list[str]:
-    return list(getattr(record, "log", ()))
 
 
 def _stage(name: str) -> str:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from markovlab.pipeline.lifecycle import ANSWER, KEPT, RESULTS, WORK, name_of, read_all
+from markovlab.pipeline.lifecycle import ANSWER, KEPT, LOGS, RESULTS, WORK, name_of, read_all
 
 ENTRIES = WORK / "written"
 SET_ASIDE = RESULTS / "set_aside"
@@ -72,7 +72,11 @@ class Manifest:
     """What earlier runs wrote, and what this one has had to move out of its way."""
 
     def __init__(self) -> None:
-        self.entries = read_all(ENTRIES)
+        self.entries = {
+            name: entry
+            for name, entry in read_all(ENTRIES).items()
+            if isinstance(entry, dict) and {"log", "outputs"} <= entry.keys()
+        }
         self.sums = {
             Path(file): digest
             for entry in self.entries.values()
@@ -98,7 +102,7 @@ class Manifest:
             if not is_made(entry["log"]):
                 forget_kept(KEPT / log.stem)
                 _prune(KEPT / log.stem)
-                log.unlink(missing_ok=True)
+                (LOGS / log.parent.name / log.name).unlink(missing_ok=True)
                 (ENTRIES / f"{name}.json").unlink()
         return left
 
