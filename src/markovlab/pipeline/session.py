@@ -85,7 +85,12 @@ class Session:
             _say(self._plan(tasks, due), "")
 
         self.manifest = manifest
-        self._clear(manifest, jobs, due)
+        try:
+            self._clear(manifest, jobs, due)
+        except OSError as error:
+            self.ended = True
+            self._settle(manifest)
+            sys.exit(f"Error: cannot replace {error.filename}: {error.strerror}. Is it open?")
         if due and not quiet:
             bar = sys.stderr.isatty() and not self.verbose
             self.meter = Meter({x: tasks[x] for x in due}, lambda x: dag.finished(due[x]), bar)
@@ -99,9 +104,7 @@ class Session:
             return
         records = read_all(RECORDS) if self.manifest else {}
         if self.manifest:
-            self.manifest.settle()
-            if moved := self.manifest.moved:
-                _say(f"Yours or edited, so moved out of the way: {listing(moved.values())}")
+            self._settle(self.manifest)
         if not succeeded:
             return self._explain(records)
         WARNING.unlink(missing_ok=True)
@@ -120,12 +123,19 @@ class Session:
         if left := manifest.drop_obsolete(stages, self._is_made):
             _say(f"No longer results of this config, but yours or edited, so kept: {listing(left)}")
         outputs = {Path(path) for job in due.values() for path in job.output}
-        beyond = {x: stage for x, stage in manifest.made_from(outputs).items() if x not in outputs}
+        asked = {Path(path) for job in jobs.values() for path in job.output}
+        beyond = {x: stage for x, stage in manifest.made_from(outputs).items() if x not in asked}
         manifest.protect(outputs)
         manifest.withdraw([*outputs, *(x for x, stage in beyond.items() if stage in stages)])
         if stale := [x for x in beyond if written.is_shown(x) and x.exists()]:
             _say(f"Not asked for, and so out of date after this run: {listing(stale)}")
         WARNING.unlink(missing_ok=True)
+
+    @staticmethod
+    def _settle(manifest: written.Manifest) -> None:
+        manifest.settle()
+        if manifest.moved:
+            _say(f"Yours or edited, so moved out of the way: {listing(manifest.moved.values())}")
 
     def _shows(self, record: logging.LogRecord) -> bool:
         """Whether a message of Snakemake's reaches the screen. Its log file gets them all."""

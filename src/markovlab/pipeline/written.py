@@ -164,9 +164,10 @@ class Manifest:
     def _set_aside(self, file: Path) -> None:
         first = SET_ASIDE / file.relative_to(RESULTS)
         later = (first.with_stem(f"{first.stem}.{number}") for number in itertools.count(2))
-        self.moved[file] = next(x for x in itertools.chain([first], later) if not x.exists())
-        first.parent.mkdir(parents=True, exist_ok=True)
-        shutil.move(file, self.moved[file])
+        free = next(x for x in itertools.chain([first], later) if not x.exists())
+        free.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, free)
+        self.moved[file] = free
 
     def _delete_ours(self, output: Path) -> list[Path]:
         for file in filter(self.is_ours, _files(output)):
