@@ -11,11 +11,21 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.io import IOFile
 from snakemake.logging import logger
 
 from markovlab.core.errors import listing
 from markovlab.pipeline import plan, written
-from markovlab.pipeline.lifecycle import ANSWER, PARTIAL, RECORDS, RESULTS, name_of, read_all
+from markovlab.pipeline.lifecycle import (
+    ANSWER,
+    LOGS,
+    PARTIAL,
+    RECORDS,
+    RESULTS,
+    WORK,
+    name_of,
+    read_all,
+)
 from markovlab.pipeline.meter import Meter, Task
 
 WARNING = RESULTS / "OUT_OF_DATE.txt"
@@ -23,7 +33,7 @@ WARNING_TEXT = (
     "The last run could not read its config or its data, so the tables and figures here may not "
     "match them.\nThis file goes when a run can.\n"
 )
-COSTS = RESULTS / "logs" / "cpu_time.csv"
+COSTS = LOGS / "cpu_time.csv"
 
 
 class Session:
@@ -61,7 +71,7 @@ class Session:
         RECORDS.mkdir(exist_ok=True)
         dag, jobs = self.workflow.dag, self._jobs()
         due = {name: job for name, job in jobs.items() if dag.needrun(job)}
-        written.adopt(self.workflow.persistence.metadata)
+        written.adopt(lambda path: self.workflow.persistence.metadata(IOFile(path)))
         manifest = written.Manifest()
         tasks = {
             name: Task(
@@ -75,10 +85,12 @@ class Session:
             _say(self._plan(tasks, due), "")
 
         self.manifest = manifest
-        if left := manifest.drop_obsolete({_stage(name) for name in jobs}, self._is_made):
-            _say(f"No longer results of this config, but yours or edited, so kept: {listing(left)}")
-        manifest.clear(Path(path) for job in due.values() for path in job.output)
-        WARNING.unlink(missing_ok=True)
+        try:
+            self._clear(manifest, jobs, due)
+        except OSError as error:
+            self.ended = True
+            self._settle(manifest)
+            sys.exit(f"Error: cannot replace {error.filename}: {error.strerror}. Is it open?")
         if due and not quiet:
             bar = sys.stderr.isatty() and not self.verbose
             self.meter = Meter({x: tasks[x] for x in due}, lambda x: dag.finished(due[x]), bar)
@@ -92,9 +104,7 @@ class Session:
             return
         records = read_all(RECORDS) if self.manifest else {}
         if self.manifest:
-            self.manifest.settle()
-            if moved := self.manifest.moved:
-                _say(f"Yours or edited, so moved out of the way: {listing(moved.values())}")
+            self._settle(self.manifest)
         if not succeeded:
             return self._explain(records)
         WARNING.unlink(missing_ok=True)
@@ -106,6 +116,26 @@ class Session:
         lines += [f"Report: {page.resolve()}" for page in pages] or ["Done."]
         text = "\n".join(["", *lines])
         print(text.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding), flush=True)
+
+    def _clear(self, manifest: written.Manifest, jobs: dict[str, Any], due: dict[str, Any]) -> None:
+        """Of the stages that take part in this run, leave only what is current."""
+        stages = {_stage(name) for name in jobs}
+        if left := manifest.drop_obsolete(stages, self._is_made):
+            _say(f"No longer results of this config, but yours or edited, so kept: {listing(left)}")
+        outputs = {Path(path) for job in due.values() for path in job.output}
+        asked = {Path(path) for job in jobs.values() for path in job.output}
+        beyond = {x: stage for x, stage in manifest.made_from(outputs).items() if x not in asked}
+        manifest.protect(outputs)
+        manifest.withdraw([*outputs, *(x for x, stage in beyond.items() if stage in stages)])
+        if stale := [x for x in beyond if written.is_shown(x) and x.exists()]:
+            _say(f"Not asked for, and so out of date after this run: {listing(stale)}")
+        WARNING.unlink(missing_ok=True)
+
+    @staticmethod
+    def _settle(manifest: written.Manifest) -> None:
+        manifest.settle()
+        if manifest.moved:
+            _say(f"Yours or edited, so moved out of the way: {listing(manifest.moved.values())}")
 
     def _shows(self, record: logging.LogRecord) -> bool:
         """Whether a message of Snakemake's reaches the screen. Its log file gets them all."""
@@ -127,8 +157,9 @@ class Session:
         with contextlib.suppress(OSError), contextlib.chdir(self.folder):
             if self.manifest and not self.ended:
                 self.end(succeeded=False)
-            elif self.config is None and written.ENTRIES.exists() and self._take_lock():
-                written.Manifest().outdate_answers()
+            elif self.config is None and WORK.exists() and self._take_lock():
+                manifest = written.Manifest()  # what else is stale cannot be told
+                manifest.withdraw(manifest.answers())
                 WARNING.write_text(WARNING_TEXT)
                 _say("The results of the earlier run are now marked as out of date.")
 
@@ -136,15 +167,16 @@ class Session:
         if self.stopped:
             return _say("", "The run is unfinished. The same command goes on from here.")
         causes = {name: facts["error"] for name, facts in records.items() if facts.get("error")}
-        failed = {name_of(log) for record in self.errors for log in _logs(record)[:1]}
-        texts = [*causes.values()]
-        if not causes or failed - set(causes):  # such as a cluster's refusal, or its time limit
-            told = [
-                str(x.msg).strip()
-                for x in self.errors
-                if set(causes).isdisjoint(map(name_of, _logs(x)))
-            ]
-            texts += [x for x in told if not any(cause in x for cause in causes.values())]
+        texts = list(causes.values())
+        for record in self.errors:  # jobs that left no cause, as when a cluster refuses or ends one
+            if (logs := getattr(record, "log", None)) and name_of(logs[0]) not in causes:
+                remark = getattr(record, "rule_msg", None) or ""
+                texts += [f"The job {name_of(logs[0])} failed. {remark}".strip()]
+                texts += [f"See {Path(x).resolve()}." for x in logs if Path(x).exists()]
+        if texts != list(causes.values()) or not texts:
+            others = [str(x.msg).strip() for x in self.errors if not hasattr(x, "log")]
+            known = ["Exiting because", *causes.values()]
+            texts += [text for text in others if not any(words in text for words in known)]
             texts += [
                 f"Snakemake's log is {x}." for x in self.workflow.logger_manager.get_logfile()
             ]
@@ -196,10 +228,6 @@ class Session:
         except (OSError, NotImplementedError):  # some cluster file systems have no locks
             pass
         return True
-
-
-def _logs(record: logging.LogRecord) -> list[str]:
-    return list(getattr(record, "log", ()))
 
 
 def _stage(name: str) -> str:
