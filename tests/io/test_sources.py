@@ -219,3 +219,17 @@ def test_slips_are_found_in_symbols_factors_and_sheets(save):
 def test_files_that_do_not_go_together(save, other, message):
     with pytest.raises(InputError, match=message):
         io.read_positions([save("x (mm),y\n0,0\n", "a.csv"), save(other, "b.csv")])
+
+
+def test_a_pattern_in_a_sheet_stands_for_its_files(tmp_path):
+    for name in "wild_-_1", "wild_-_2", "wild_control_-_1":
+        (tmp_path / f"{name}.csv").write_text("x,y\n0,0\n1,1\n")
+    sheet = tmp_path / "lines.txt"
+    sheet.write_text("file,line\nwild_-_*,wild\nwild_control_-_*.csv,control\n")
+    for source in None, tmp_path / "*.csv":
+        table = io.read_positions(source, sheet=sheet, labels=["line"])
+        lines = table.groupby("id")["line"].first().to_dict()
+        assert lines == {"wild_-_1": "wild", "wild_-_2": "wild", "wild_control_-_1": "control"}
+    sheet.write_text("file,line\nwild_*,wild\nwild_control_*,control\n")
+    with pytest.raises(InputError, match="conflicting rows for wild_control_-_1"):
+        io.read_positions(None, sheet=sheet, labels=["line"])

@@ -94,7 +94,7 @@ def test_a_screen_tests_each_line_against_its_own_control(monkeypatch):
     assert model.pairs[["b", "hit"]].to_numpy().tolist()[0] == [label, True]
     assert model.pairs.hit.sum() == 1 and len(model.tests) == 3
     assert f"1 of the 3 lines differs from its control overall: {label}" in report
-    assert re.search(r"=1\+1 against w.*\. It moves less: .* or [34]\d% lower", report)
+    assert re.search(r"=1\+1 against line w\. It moves less: .* or [34]\d% lower", report)
     assert [limit.title for limit in limits(model)] == ["Not every group was tested"]
     page = Path("study.html").read_text("utf-8")
     assert label not in page and not re.search(r'(src|href)="(?!data:)', page)

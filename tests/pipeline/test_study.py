@@ -74,7 +74,7 @@ def test_a_new_animal_costs_only_what_depends_on_it(capsys):
     record("C0", "C")
     again = analyse()
     computed = [x[11:] for x in capsys.readouterr().out.splitlines() if x.startswith("Computing")]
-    expected = ["group C", "common states", "groups all A B C", "pair all A C", "pair all B C"]
+    expected = ["group C", "groups all A B C", "pair all A C", "pair all B C", "common states"]
     assert len(computed) == 5 and all(map(str.startswith, computed, expected))
     pairs = again["tests"].query("scope == 'pair'")
     assert pairs.adjusted_pvalue.min() == pytest.approx(min(1, 3 * pairs.pvalue.min()))

@@ -1,7 +1,10 @@
 # Everything that the default target builds, in one file that `markovlab verify` can check.
 
 # Files are named, not collected from results/, where some may be left from another config.
-ARCHIVED = [*DEFAULT, *(expand(rules.study_model.output, model=MODELS) if "study" in config else [])]
+ARCHIVED = [
+    *DEFAULT,
+    *(expand(rules.study_model.output, model=MODELS) if "study" in config else []),
+]
 
 
 def source(wildcards):

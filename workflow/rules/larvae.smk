@@ -4,6 +4,8 @@ from markovlab.pipeline.studies import DOWNLOADED, DOWNLOADED_SHEET, downloaded_
 
 LARVAE = config["larvae"]
 CHOICE = LARVAE["choice"]
+with lifecycle.input_errors():
+    ANGLES_STAMP = digest([LARVAE["angles"]] if "angles" in LARVAE else [])
 
 
 rule download:
@@ -44,6 +46,7 @@ rule larva_tables:
             seed=SEED,
             **{key: LARVAE[key] for key in ("individuals", "degrees", "calibration", "draws")},
         ),
+        stamp=ANGLES_STAMP,
     run:
         execute(params, input, output, log, threads)
 

@@ -47,11 +47,6 @@ def counted(items: Collection[T], label: str) -> Iterator[T]:
     _jobs[-1](count=(label, len(items), len(items), time.monotonic() - began))
 
 
-def announce(work: str) -> None:
-    """Say in the job's log what has begun."""
-    print(work, flush=True)
-
-
 @contextmanager
 def recording(log: Path) -> Iterator[Callable[..., None]]:
     """Within this, `counted` and the function given add to the record of the job with this log."""

@@ -16,11 +16,11 @@ JOBS = {
     "compile": ("compiling the models", 4),
     "download": ("downloading the larvae's tracks", 2),
     "study_prepare": ("reading the data", 1),
-    "study_model": ("fitting and testing {model}", 7),
+    "study_model": ("fitting and testing {model}", 12),
     "study_design": ("testing the design under {model}", 4),
     "study_choice": ("ranking the models", 8),
-    "study_figures": ("drawing {model}", 4),
-    "study_report": ("writing the report", 1),
+    "study_figures": ("drawing {model}", 3),
+    "study_report": ("writing the report", 0.5),
 }
 USUAL_SIZE = 4
 ASPECTS = {
@@ -33,7 +33,7 @@ ASPECTS = {
 }
 
 
-def describe(rule: str, wildcards: Mapping[str, str], name: str) -> tuple[str, int]:
+def describe(rule: str, wildcards: Mapping[str, str], name: str) -> tuple[str, float]:
     """A job's title and size. `name` is such as "larvae.tables"."""
     title, size = JOBS.get(rule, (name.replace(".", " ", 1), USUAL_SIZE))
     return title.format(**wildcards), size

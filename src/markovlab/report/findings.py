@@ -175,7 +175,9 @@ def _changed(row: Any, label: Label, ratio: float, difference: float) -> tuple[s
     way = "higher" if difference > 0 else "lower"
     if not _as_ratio(row):
         unit = f" points{label.unit[1:]}" if label.unit.startswith("%") else f" {label.unit}"
-        return number(abs(difference), 2), f"{unit.rstrip().replace(' °', '°')} {way}"
+        size = abs(difference)
+        text = f"{size:.1f}" if size < 1 and label.unit[:1] in ("%", "°") else number(size, 2)
+        return text, f"{unit.rstrip().replace(' °', '°')} {way}"
     if row.ratio >= 2:
         return number(ratio, 2), " times as high"
     size = 100 * abs(ratio - 1)

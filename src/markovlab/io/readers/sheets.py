@@ -31,6 +31,7 @@ def read_sheet(
     ----------
     path : path
         A table with a column of ids, or of files. An animal with no id is named after its file.
+        A pattern, such as `wild_*.csv`, gives its row to every file that it matches.
     among : list of Path
         The data files. A file that is not found relative to the sheet is sought here, by name.
     covariates : list of str
@@ -67,12 +68,16 @@ def read_sheet(
         name: table.covariate(name) if name in numeric else table.labels(name, missing=[""])
         for name in others
     }
+    rows = pd.DataFrame(sheet, range(len(table)))
+    if id is not None:
+        rows.insert(0, "id", table.labels(id))
     if file is not None:
-        paths = _find_files(table, file, path.parent, among)
-        sheet = {"file": pd.Categorical([str(p.resolve()) for p in paths]), **sheet}
-    rows = pd.DataFrame(
-        {"id": files.short_names(paths) if id is None else table.labels(id)} | sheet
-    )
+        found = _find_files(table, file, path.parent, among)
+        paths = [one for own in found for one in own]
+        rows = rows.loc[rows.index.repeat(list(map(len, found)))]
+        rows.insert(int(id is not None), "file", [str(one.resolve()) for one in paths])
+        if id is None:
+            rows.insert(0, "id", files.short_names(paths))
     text = dict.fromkeys(rows.select_dtypes(exclude="number"), "str")
     return rows.astype(text).drop_duplicates(ignore_index=True)
 
@@ -93,20 +98,27 @@ def _first_as_id(table: Table, first: str) -> str:
     return first
 
 
-def _find_files(table: Table, column: str, folder: Path, among: Sequence[Path]) -> list[Path]:
+def _find_files(table: Table, column: str, folder: Path, among: Sequence[Path]) -> list[list[Path]]:
+    """For each row: its one file, or all that its pattern matches."""
     called: dict[str, list[Path]] = {}
     for path in among:
         for name in {path.name, files.stem(path), folders.video(path)}:
             called.setdefault(name, []).append(path)
-    choices = []
-    for name in table.labels(column):
-        beside = folder / name.replace("\\", "/")
-        choices.append([beside] if beside.is_file() else folders.once_each(called.get(name, [])))
+    choices, patterns = [], []
+    for typed in table.labels(column):
+        beside = folder / (name := typed.replace("\\", "/"))
+        found = [beside] if beside.is_file() else folders.once_each(called.get(name, []))
+        patterns.append(not found and "*" in name and not Path(name).anchor)
+        if patterns[-1]:
+            names = [one for one in among if one.match(name)]
+            found = folders.once_each(names or sorted(folder.glob(name)))
+        choices.append(found)
     counts = np.array([len(paths) for paths in choices])
     with table.checking(column):
         refuse(counts == 0, f"is no file in the sheet's folder{' or the data' if among else ''}")
-        refuse(counts > 1, "is the name of several files: give its path from the sheet's folder")
-    return [paths[0] for paths in choices]
+        several = (counts > 1) & ~np.array(patterns)
+        refuse(several, "is the name of several files: give its path from the sheet's folder")
+    return choices
 
 
 def describe(

@@ -16,7 +16,6 @@ from markovlab.inference.result import FitResult
 from markovlab.io.store.saved import save
 from markovlab.io.write import safe_name
 from markovlab.pipeline.cache import Kept
-from markovlab.pipeline.lifecycle import counted
 from markovlab.study.animals import split
 from markovlab.study.covariates import covariates_of, curves, predictions
 from markovlab.study.fits import (
@@ -81,18 +80,22 @@ class Fits:
         except InputError as error:
             return error
 
-    def described(self, folder: Path, animals: pd.DataFrame) -> tuple[dict, dict[str, Any]]:
-        """The tables and details of all the groups. Each fit is saved in `folder`."""
-        folder.mkdir()
+    def describe(self, group: str, folder: Path) -> dict:
+        """A group's facts, details and tables. Its fit is saved in `folder`."""
+        path, sources = folder / f"{safe_name(group)}.json", self.sources(group)
+        compute = partial(self._describe, group, path)
+        result = self.kept.get(["group", *sources], [self.groups[x] for x in sources], compute)
+        if "saved" in result:
+            path.write_text(result.pop("saved"), encoding="utf-8", newline="\n")
+        return result
+
+    def joined(self, results: list[dict], animals: pd.DataFrame) -> tuple[dict, dict[str, Any]]:
+        """The tables and the details of all the groups, from what `describe` gave of each."""
         found: dict[str, list[pd.DataFrame]] = defaultdict(list)
         details = {}
-        for group, own in counted(self.groups.items(), "fits"):
-            path, sources = folder / f"{safe_name(group)}.json", self.sources(group)
-            compute = partial(self._describe, group, path)
-            result = self.kept.get(["group", *sources], map(self.groups.get, sources), compute)
+        for (group, own), result in zip(self.groups.items(), results, strict=True):
             parts = {"groups": pd.DataFrame([{"animals": own["id"].nunique(), **result["facts"]}])}
-            if "saved" in result:
-                path.write_text(result["saved"], encoding="utf-8")
+            if "details" in result:
                 details[group] = result["details"]
                 parts |= {key: pd.DataFrame(columns) for key, columns in result["tables"].items()}
                 states = parts.get("states", own.get("value"))  # those of a chain are its symbols

@@ -13,7 +13,6 @@ from markovlab.comparison.equivalence import Margin
 from markovlab.comparison.result import Comparison
 from markovlab.core.errors import FitError, InputError, located
 from markovlab.core.random import stream
-from markovlab.pipeline.lifecycle import counted
 from markovlab.pipeline.steps.study.fit import Fits
 from markovlab.study.fits import facts
 from markovlab.study.levels import alpha_of
@@ -66,26 +65,14 @@ class Tests:
         ]
         self.questions += [Question("effect", term, (x,)) for term in effects for x in groups]
 
-    def results(self, shares: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], list[dict]]:
-        """The tables, and the details of each test."""
-        fits, results = self.fits, []
-        for question in counted(self.questions, "tests"):
-            scope, equal, names = question
-            options, sources = self._options(question), fits.sources(*names)
-            key = [
-                scope,
-                name_of(equal),
-                *sources,
-                len(names),
-                options,
-                self.resampling,
-                self.design,
-            ]
-            compute = partial(self._outcome, question, **options)
-            found = fits.kept.get(key, map(fits.groups.get, sources), compute)
-            sides = dict(zip("ab", names, strict=False)) if len(names) <= 2 else {}
-            results.append({"scope": scope, "hypothesis": name_of(equal), **sides, **found})
-        return self._tables(results, shares), [result["details"] for result in results]
+    def answer(self, question: Question) -> dict:
+        (scope, equal, names), fits = question, self.fits
+        options, sources = self._options(question), fits.sources(*names)
+        key = [scope, name_of(equal), *sources, len(names), options, self.resampling, self.design]
+        compute = partial(self._outcome, question, **options)
+        found = fits.kept.get(key, [fits.groups[name] for name in sources], compute)
+        sides = dict(zip("ab", names, strict=False)) if len(names) <= 2 else {}
+        return {"scope": scope, "hypothesis": name_of(equal), **sides, **found}
 
     def _options(self, question: Question) -> dict[str, Any]:
         """What else decides a test's result."""
@@ -145,7 +132,9 @@ class Tests:
             found["alike"] = table.reset_index().to_dict("records")
         return found
 
-    def _tables(self, results: list[dict], shares: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    def tables(self, results: list[dict], shares: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """From the `answer` to each question, and the animals' shares of the common states."""
+
         def stacked(key: str, columns: list[str]) -> pd.DataFrame:
             rows = [{"hypothesis": r["hypothesis"], **x} for r in results for x in r.get(key, ())]
             return pd.DataFrame(rows, columns=columns)
