@@ -77,7 +77,9 @@ def read_sheet(
         rows = rows.loc[rows.index.repeat(list(map(len, found)))]
         rows.insert(int(id is not None), "file", [str(one.resolve()) for one in paths])
         if id is None:
-            rows.insert(0, "id", files.short_names(paths))
+            distinct = list(dict.fromkeys(paths))
+            names = dict(zip(distinct, files.short_names(distinct), strict=True))
+            rows.insert(0, "id", [names[one] for one in paths])
     text = dict.fromkeys(rows.select_dtypes(exclude="number"), "str")
     return rows.astype(text).drop_duplicates(ignore_index=True)
 
