@@ -27,6 +27,12 @@ def pictures(model, stem, caption):
         page.picture(map(previews.read, names), caption)
 
 
+def on_fonts(model):
+    with ZipFile(model.files["previews"]) as previews:
+        notes = json.loads(previews.read("notes.json"))
+    return [f"{note} Figures are drawn again once results/figures is deleted." for note in notes]
+
+
 def summary_caption(model):
     whole = "the typical animal" if model.hidden else "the whole group"
     if len(model.means):
@@ -63,9 +69,8 @@ def lead(model):
     pictures(
         model, "ethogram", f"Each row is an animal, coloured by its {states}. White is no data."
     )
-    with ZipFile(model.files["previews"]) as previews:
-        for note in json.loads(previews.read("notes.json")):
-            page.warn(note)
+    for note in on_fonts(model):
+        page.warn(note)
 
 
 page.heading(study["title"], 1)
@@ -73,6 +78,7 @@ lead(models[0])
 if answer_text:
     caveats = [f"Note: {limit.title}." for limit in limits(models[0]) if limit.advice]
     caveats += ["Note: These data are simulated."] * study["simulated"]
+    caveats += [f"Note: {note}" for note in on_fonts(models[0])]
     said = "\n".join([str(findings.answer(models[0])), *caveats])
     Path(answer_text).write_text(f"{said}\n", encoding="utf-8")
 

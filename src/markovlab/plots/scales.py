@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
+from matplotlib.ticker import (
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullLocator,
+    ScalarFormatter,
+)
 from numpy.typing import ArrayLike
 
 from markovlab.core.display import number
@@ -72,6 +78,8 @@ def logarithmic(ax: Axes, which: str, low: float, high: float) -> None:
     axis, decades = getattr(ax, f"{which}axis"), np.log10(high / low)
     subs = (1,) if decades > 3 else (1, 3) if decades > 1.7 else (1, 2, 5)
     axis.set_major_locator(LogLocator(subs=subs, numticks=4 if which == "x" and decades > 3 else 7))
+    if decades < 1:  # which might hold only one of those
+        axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10], min_n_ticks=2))
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
     axis.set_minor_locator(NullLocator())
 

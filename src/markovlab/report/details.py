@@ -5,7 +5,7 @@ import pandas as pd
 from markovlab.report import page
 from markovlab.report.lines import interval
 from markovlab.report.results import ModelResults
-from markovlab.report.wording import joined, number
+from markovlab.report.wording import joined, number, sources
 from markovlab.study.designs import factors_of
 from markovlab.study.diagnostics import mean_budgets
 from markovlab.study.levels import percent
@@ -55,8 +55,11 @@ def tests(model: ModelResults) -> None:
     page.heading("Tests", 3)
     z = "z is the largest standardised difference among the tested quantities. "
     caption = f"The tests. {z * bool(rows['z'].notna().any())}{NOT_SAME}"
-    page.show(pd.DataFrame(columns).dropna(axis="columns", how="all"), caption, FORMATS)
-    page.say(f"The p-values come from {joined(rows['method'].dropna().unique(), 4)}.")
+    page.show(
+        pd.DataFrame(columns).dropna(axis="columns", how="all"), caption, FORMATS, _brief(model)
+    )
+    if rows["method"].notna().any():
+        page.say(f"The p-values come from {', or from '.join(sources(rows))}.")
     if len(rows := model.equivalence):
         table = rows[["hypothesis"]].assign(difference=rows["b"] + " less " + rows["a"])
         table = table.assign(quantity=_named(model, rows), estimate=rows["difference"])
@@ -126,7 +129,7 @@ def budgets(model: ModelResults) -> None:
         table["state"] = [names[int(state) - 1] for state in table["state"]]
         table[f"mean bout ({unit})"] = table.pop("dwell") * length
         caption += " These common states come from one fit to all the groups." * common
-    page.show(table.rename(columns={"share": "share of time"}), caption, FORMATS)
+    page.show(table.rename(columns={"share": "share of time"}), caption, FORMATS, _brief(model))
 
 
 def fits(model: ModelResults) -> None:
@@ -137,7 +140,12 @@ def fits(model: ModelResults) -> None:
     )
     mixed += " residuals, and is near zero if the model fits."
     caption = f"The fit to each group.{mixed * model.hidden}"
-    page.show(table.rename(columns=names), caption, FORMATS)
+    page.show(table.rename(columns=names), caption, FORMATS, _brief(model))
+
+
+def _brief(model: ModelResults) -> bool | None:
+    """Whether to fold a table away: beside a table of lines, every other one is."""
+    return len(model.pairs) > 1 or None
 
 
 def _named(model: ModelResults, rows: pd.DataFrame) -> list[str]:

@@ -97,7 +97,8 @@ def _screen(model: ModelResults) -> Figure:
     labels = {}
     for key in keys:
         words, unit, _ = model.labels[key]
-        how = "ratio" if ratio[rows["parameter"] == key].all() else f"change, {unit}".rstrip(", ")
+        how = f"change in {'points' if unit == '%' else unit}" if unit else "change"
+        how = "ratio" if ratio[rows["parameter"] == key].all() else how
         labels[key] = f"{words} ({how})"
     return summary.screen(list(pairs["group"]), changes, labels)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from markovlab.core.specs import POOLED
 from markovlab.report.results import ModelResults
-from markovlab.report.wording import joined, lowered, model_in_words
+from markovlab.report.wording import joined, lowered, model_in_words, sources
 from markovlab.study.levels import percent
 from markovlab.tracks import thresholds
 
@@ -156,7 +156,7 @@ def _fits(model: ModelResults) -> Iterator[str]:
 
 def _tests(study: dict[str, Any], tests: pd.DataFrame) -> Iterator[str]:
     made = tests.dropna(subset="method")
-    by_z, by_ratio = (made.loc[made["z"].notna() == z, "method"].unique() for z in (True, False))
+    by_z, by_ratio = (sources(made[made["z"].notna() == z]) for z in (True, False))
     if len(by_z):
         yield (
             "Hypotheses were tested by Welch's statistic on the jackknife pseudo-values of each "

@@ -16,7 +16,7 @@ from markovlab.report.labels import Labeller, converted
 from markovlab.study.columns import MOTION, common_share
 from markovlab.study.levels import alpha_of
 
-TESTS = ["scope", "a", "b", "hypothesis", "pvalue", "adjusted_pvalue", "method", "z"]
+TESTS = ["scope", "a", "b", "hypothesis", "pvalue", "adjusted_pvalue", "calibration", "method", "z"]
 PAIR = ["a", "b", "parameter"]
 
 
@@ -183,9 +183,8 @@ class ModelResults:
         found = found[~self.repeats(found)]["parameter"].value_counts().index
         first = [*averages.index, *shares.index[int(len(shares) == 2) :]]  # of two, one says all
         first += [*rows.index[rows["kind"] == "dwell"]]
-        # Two places are kept for what was found.
-        room = most - min(len(found.difference(first)), 2)
-        chosen = list(dict.fromkeys([*first[:room], *found, *first]))[:most]
+        leading = [name for name in found if name in first]
+        chosen = list(dict.fromkeys([*first[:1], *leading, *found[:2], *first, *found]))[:most]
         plain = rows[rows["kind"].isin(["emissions"] if self.hidden else ["transitions"])]
         keys, plain = ["stream", "parameter", "term"], plain[~plain["spread"]]
         typical = plain.merge(averages[keys]) if len(averages) else plain

@@ -60,6 +60,15 @@ def for_a_config(note: str) -> str:
     return note.replace("paired=False", "`paired: false`").replace("nested=True", "`nested: true`")
 
 
+def sources(tests: pd.DataFrame) -> list[str]:
+    """Where the p-values come from. Pairs differ in their draws, so one stands for all."""
+    said = []
+    for _, methods in tests.dropna(subset="method").groupby(["scope", "calibration"])["method"]:
+        more = " (or as many as each test needed or allowed)" * (methods.nunique() > 1)
+        said.append(methods.mode()[0] + more)
+    return list(dict.fromkeys(said))
+
+
 def group_name(name: str, by: str | None) -> str:
     """A group that is only a number or a letter reads better with its column: "dose 2"."""
     return f"{by} {name}" if by and re.fullmatch(r"[-\d.,]+|\w", name) else name
