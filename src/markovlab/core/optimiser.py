@@ -70,6 +70,7 @@ def maximise(
     inverse_hessian: np.ndarray,
     *,
     degenerate: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
+    behind: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None,
     tolerance: float = TOLERANCE,
     steps: int | None = None,
 ) -> Optimum:
@@ -77,6 +78,7 @@ def maximise(
 
     `inverse_hessian`, of minus the objective, is a first guess: (d, d) for all, or (batch, d, d).
     `degenerate`, called like the objective, marks the points at which a member gives up.
+    `behind`, given all the values and the members that go on, marks those that stop where they are.
     """
     x = np.array(start, dtype=float, order="C")
     batch, size = x.shape
@@ -97,7 +99,11 @@ def maximise(
         )  # fmt: skip
         if degenerate and iteration % 4 == 3:
             sound = ~degenerate(x[members], members)
+            value[members[~sound]] = -np.inf
             members, trial = members[sound], trial[sound]
+        if behind:
+            ahead = ~behind(value, members)
+            members, trial = members[ahead], trial[ahead]
     if degenerate:
         value[degenerate(x, np.arange(batch))] = -np.inf
     return Optimum(x, value, (status == CONVERGED) & (value > -np.inf))
