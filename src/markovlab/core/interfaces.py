@@ -14,7 +14,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from markovlab.core.derivatives import jacobian
 from markovlab.core.errors import FitError
 from markovlab.core.layout import Layout
 from markovlab.core.notes import Note
-from markovlab.core.optimiser import Optimum, maximise
+from markovlab.core.optimiser import Objective, Optimum, maximise
 
 UNSCORED, MASS, DENSITY = range(3)  # what a likelihood gives a value
 
@@ -136,17 +136,39 @@ class Fitter(ABC):
         steps: int | None = None,
     ) -> Optimum:
         """The local maximum above each start."""
+        return self._maximise(theta, indices, inverse_hessian, tolerance=tolerance, steps=steps)
+
+    def _maximise(
+        self,
+        theta: np.ndarray,
+        indices: np.ndarray,
+        inverse_hessian: np.ndarray | None = None,
+        **options: Any,
+    ) -> Optimum:
+        """With any of the options of `maximise`."""
+
+        def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return self.likelihood.evaluate(points, indices[members])
+
+        def degenerate(points: np.ndarray, members: np.ndarray) -> np.ndarray:
+            return self.degenerate(points, indices[members])
+
         if inverse_hessian is None:
-            diagonal = self.curvature(theta) * self.likelihood.count(indices)[:, None] + 1.0
-            inverse_hessian = np.eye(theta.shape[1]) / diagonal[:, None]
-        return maximise(
-            lambda points, members: self.likelihood.evaluate(points, indices[members]),
-            theta,
-            inverse_hessian,
-            degenerate=lambda points, members: self.degenerate(points, indices[members]),
-            tolerance=tolerance,
-            steps=steps,
-        )
+            theta, inverse_hessian = self._set_out(objective, theta, self.likelihood.count(indices))
+        optimiser = self._optimiser(indices)
+        return optimiser(objective, theta, inverse_hessian, degenerate=degenerate, **options)
+
+    def _optimiser(self, indices: np.ndarray) -> Callable[..., Optimum]:
+        return maximise
+
+    def _set_out(
+        self, objective: Objective, theta: np.ndarray, count: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Where BFGS starts, and its first inverse Hessian."""
+        return theta, np.eye(theta.shape[1]) / self._diagonal(theta, count)[:, None]
+
+    def _diagonal(self, theta: np.ndarray, count: np.ndarray) -> np.ndarray:
+        return self.curvature(theta) * count[:, None] + 1.0
 
     def search(
         self, individuals: np.ndarray, rng: np.random.Generator, starts: int | None = None

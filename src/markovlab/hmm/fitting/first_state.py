@@ -4,15 +4,40 @@ Its maximum is therefore certain of one state. BFGS would spend thirty steps on 
 out to there, so it is given the other parameters only.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
-from markovlab.core.optimiser import Objective
+from markovlab.core.optimiser import Objective, Optimum, maximise
 from markovlab.hmm.transitions.initial import Initial
 
 # The other states keep this probability, which costs less than the tolerance of a search...
 OTHER_FIRST_STATES = 1e-10
 # ...and still shows, above rounding error, if one of them is likelier by this share.
 BETTER_FIRST_STATE = 1e-5
+
+
+def maximise_profile(
+    initial: Initial,
+    objective: Objective,
+    start: np.ndarray,
+    inverse_hessian: np.ndarray,
+    *,
+    degenerate: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    **options: Any,
+) -> Optimum:
+    """`maximise`, for members that each hold one series."""
+    profile, rest = FirstStateProfile(objective, initial, start), initial.span.start
+    found = maximise(
+        profile,
+        start[:, :rest],
+        inverse_hessian[..., :rest, :rest],
+        degenerate=lambda points, members: degenerate(profile.whole(points, members), members),
+        **options,
+    )
+    return replace(found, theta=profile.whole(found.theta, np.arange(len(start))))
 
 
 class FirstStateProfile:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -18,7 +19,7 @@ from markovlab.core.thresholds import EXCERPT_TOLERANCE, SAME_OPTIMUM, TOLERANCE
 from markovlab.hmm.decoding import Decoder
 from markovlab.hmm.fitting import degeneracy
 from markovlab.hmm.fitting.em import approach
-from markovlab.hmm.fitting.first_state import FirstStateProfile
+from markovlab.hmm.fitting.first_state import maximise_profile
 from markovlab.hmm.fitting.starts import diversify, excerpt, from_partitions
 from markovlab.hmm.labelling import coinciding, state_order
 from markovlab.hmm.layout import HMMLayout
@@ -47,57 +48,26 @@ class HMMFitter(Fitter):
         curvature[:, self.layout.initial.span] /= self.length
         return curvature
 
-    def local(
-        self,
-        theta: np.ndarray,
-        indices: np.ndarray,
-        *,
-        inverse_hessian: np.ndarray | None = None,
-        tolerance: float = TOLERANCE,
-        steps: int | None = None,
-    ) -> Optimum:
-        """BFGS. Where passes are dearer than a plain model's, EM and a profile save some."""
-        layout, likelihood = self.layout, self.likelihood
-        if not (self.observations.wide or self.observations.design or layout.dwell.law):
-            return super().local(
-                theta, indices, inverse_hessian=inverse_hessian, tolerance=tolerance, steps=steps
-            )
-
-        def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return likelihood.evaluate(points, indices[members])
-
-        def degenerate(points: np.ndarray, members: np.ndarray) -> np.ndarray:
-            return self.degenerate(points, indices[members])
-
-        if inverse_hessian is None:
-            with np.errstate(all="ignore"):
-                theta, inverse_hessian = self._set_out(objective, theta, likelihood.count(indices))
-        maximised = partial(maximise, tolerance=tolerance, steps=steps)
-        series = np.where(indices >= 0, np.diff(likelihood.data.first_segment)[indices], 0)
-        if not layout.initial.size or series.sum(axis=1).max() > 1:
-            return maximised(objective, theta, inverse_hessian, degenerate=degenerate)
-        profile = FirstStateProfile(objective, layout.initial, theta)
-        rest = layout.initial.span.start
-        found = maximised(
-            profile,
-            theta[:, :rest],
-            inverse_hessian[..., :rest, :rest],
-            degenerate=lambda points, members: degenerate(profile.whole(points, members), members),
-        )
-        return replace(found, theta=profile.whole(found.theta, np.arange(len(theta))))
+    def _optimiser(self, indices: np.ndarray) -> Callable[..., Optimum]:
+        """Where passes are dearer than a plain model's, a profile of the first state saves some."""
+        layout, observations = self.layout, self.observations
+        if layout.initial.size and (observations.wide or observations.design or layout.dwell.law):
+            series = np.where(indices >= 0, np.diff(observations.data.first_segment)[indices], 0)
+            if series.sum(axis=1).max() <= 1:
+                return partial(maximise_profile, layout.initial)
+        return maximise
 
     def _set_out(
         self, objective: Objective, theta: np.ndarray, count: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Where BFGS starts, and its first inverse Hessian."""
+        """For jointly normal streams: after some steps of EM, with their full information."""
         layout = self.layout
-        if layout.emissions.joint:
+        with np.errstate(all="ignore"):
+            if not layout.emissions.joint:
+                return super()._set_out(objective, theta, count)
             theta = approach(objective, layout, theta, count, self.length)
-        diagonal = self.curvature(theta) * count[:, None] + 1.0
-        if not layout.emissions.joint:
-            return theta, np.eye(layout.size) / diagonal[:, None]
-        held = layout.chain(theta).shares(self.length) * count
-        return theta, np.linalg.inv(layout.emissions.with_joint(theta, held, diagonal))
+            held, diagonal = layout.chain(theta).shares(self.length), self._diagonal(theta, count)
+            return theta, np.linalg.inv(layout.emissions.with_joint(theta, held * count, diagonal))
 
     def degenerate(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         count = self.likelihood.count(indices)
@@ -215,7 +185,7 @@ class HMMFitter(Fitter):
         return maxima
 
     def _from_each(self, points: np.ndarray, individuals: np.ndarray, **options: Any) -> Optimum:
-        return self.local(points, np.tile(individuals, (len(points), 1)), **options)
+        return self._maximise(points, np.tile(individuals, (len(points), 1)), **options)
 
     def _cost(self, individuals: np.ndarray) -> int:
         """The work of one pass: rows times states; more for dwell laws or NumPy's densities."""
