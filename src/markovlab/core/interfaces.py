@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Protocol, Self
 
@@ -118,9 +119,17 @@ class Fitter(ABC):
 
     round_starts = 1  # starts in one round of the search for the global maximum
     resample_starts = 0  # starts for a resample, besides the fit that it came from
+    is_brief = False
 
     def __init__(self, likelihood: Likelihood) -> None:
         self.likelihood = likelihood
+
+    @property
+    def brief(self) -> Self:
+        """For tests between samples: it does not rank maxima that only fit chance patterns."""
+        other = copy(self)
+        other.is_brief = True
+        return other
 
     @abstractmethod
     def starts(self, individuals: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

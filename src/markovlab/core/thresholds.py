@@ -230,10 +230,19 @@ EXCERPT_TOLERANCE = 1e-3
 FINALISTS = 3
 # ...if their log-likelihoods differ by this much. Closer ones are taken for the same maximum.
 DISTINCT_OPTIMUM = 0.05
-# From this cost on, only the leading starts go beyond the first steps.
+# A start's pace is its rise in this many steps, enough to span a few that are refused...
+PACE_STEPS = 12
+# ...and it stops if this many times that would not reach the leader. With 8, some maxima were lost
+# that lie beyond a saddle.
+PATIENCE = 25
+# From this cost on, only the leading starts go beyond the first steps...
 COSTLY_PASS = 16_000
+# ...so after so many steps, so many stay in.
+HEATS = ((12, 16), (32, 8))
 # Below this cost, three states or more hide maxima that few starts find, and starts are cheap.
 CHEAP_PASS = 2_000
+# So many distinct maxima, all within the AIC of one state from the best, show a state to spare.
+PLATEAU = 5
 # A state expected to hold fewer observations is one to spare.
 SPARE_STATE = 0.5
 

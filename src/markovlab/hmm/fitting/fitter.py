@@ -20,6 +20,7 @@ from markovlab.hmm.decoding import Decoder
 from markovlab.hmm.fitting import degeneracy
 from markovlab.hmm.fitting.em import approach
 from markovlab.hmm.fitting.first_state import maximise_profile
+from markovlab.hmm.fitting.race import race
 from markovlab.hmm.fitting.starts import diversify, excerpt, from_partitions
 from markovlab.hmm.labelling import coinciding, state_order
 from markovlab.hmm.layout import HMMLayout
@@ -153,36 +154,43 @@ class HMMFitter(Fitter):
     ) -> Optimum:
         """Every start's maximum, once many agree or further rounds find nothing better."""
         count, same = self.round_starts, max(SAME_OPTIMUM, 50 * tolerance)
-        maxima = self._race(self.starts(individuals, count, rng), individuals, tolerance)
-        rugged = self.layout.states > 2 and self._cost(individuals) < thresholds.CHEAP_PASS
+        cost = self._cost(individuals)
+        run = partial(
+            race,
+            partial(self._from_each, individuals=individuals, tolerance=tolerance),
+            costly=cost >= thresholds.COSTLY_PASS,
+            # BFGS must learn how the slopes depend on one another before its values rank starts.
+            delay=int(self.layout.emissions.slopes.sum()) * self.layout.states,
+        )
+        maxima, followed = run(self.starts(individuals, count, rng), -np.inf)
+        rugged = self.layout.states > 2 and cost < thresholds.CHEAP_PASS
         idle = -1 if rugged else 0  # rounds that found nothing better; -1 asks for one more
         for _ in range(most - 1):
-            top, finished = maxima.value.max(), np.sum(maxima.converged | np.isinf(maxima.value))
-            agreement = np.sum(maxima.value > top - same) / max(finished, 1)
+            top = maxima.value.max()
+            agreement = np.sum(maxima.value > top - same) / followed
             if idle >= 0 and agreement >= thresholds.AGREEMENT_BY_IDLE_ROUNDS[idle]:
                 break
             best = maxima.theta[maxima.value.argmax()] if np.isfinite(top) else None
-            fresh = self.starts(individuals, count * (3 if rugged else 1), rng)
-            more = self._race(diversify(self.layout, fresh, best, rng), individuals, tolerance)
+            noise = self._noise(maxima.value) if self.is_brief else 0.0
+            fresh = self.starts(individuals, count * (3 if rugged and not noise else 1), rng)
+            more, ended = run(diversify(self.layout, fresh, best, rng), top + noise)
+            if noise and more.value.max() < top + noise:
+                return maxima
             idle = min(idle, 0) if more.value.max() > top + same else idle + 1
-            maxima = Optimum.join([maxima, more])
+            maxima, followed = Optimum.join([maxima, more]), followed + ended
         return maxima
 
-    def _race(self, points: np.ndarray, individuals: np.ndarray, tolerance: float) -> Optimum:
-        """Maximise from every point; where that is costly, only the leaders go all the way."""
-        if self._cost(individuals) < thresholds.COSTLY_PASS:
-            return self._from_each(points, individuals, tolerance=tolerance)
-        maxima = Optimum(points, np.zeros(len(points)), np.zeros(len(points), dtype=bool))
-        # BFGS must learn how the slopes depend on one another before its values rank the starts.
-        more = int(self.layout.emissions.slopes.sum()) * self.layout.states
-        for leaders, steps in ((len(points), 12 + more), (16, 20 + more), (8, None)):
-            members = np.argsort(-maxima.value, kind="stable")[:leaders]
-            members = members[np.isfinite(maxima.value[members]) & ~maxima.converged[members]]
-            if len(members):
-                start = maxima.theta[members]
-                found = self._from_each(start, individuals, tolerance=tolerance, steps=steps)
-                maxima.put(members, found)
-        return maxima
+    def _noise(self, values: np.ndarray) -> float:
+        """The gain that is not worth a search: none, unless a state is there to spare.
+
+        Such a state fits chance patterns, so the maxima are countless and about equally high.
+        Only a state that the data do hold would gain more than its parameters cost by AIC.
+        """
+        states = self.layout.states
+        price = self.layout.size / states + states - 1
+        near = np.sort(values[values > values.max() - price])
+        distinct = 1 + (np.diff(near) > thresholds.DISTINCT_OPTIMUM).sum()
+        return price * (distinct >= thresholds.PLATEAU)
 
     def _from_each(self, points: np.ndarray, individuals: np.ndarray, **options: Any) -> Optimum:
         return self._maximise(points, np.tile(individuals, (len(points), 1)), **options)
@@ -217,6 +225,7 @@ class HMMFitter(Fitter):
         The best few distinct maxima go on to the whole likelihood.
         """
         whole, part = part is self, cast(HMMFitter, part.likelihood.coarse.fitter)
+        part = part.brief if self.is_brief else part
         maxima = part._rounds(tried, rng, EXCERPT_TOLERANCE, most)
         order = np.argsort(-maxima.value, kind="stable")
         ranked = maxima[order[np.isfinite(maxima.value[order]) & maxima.converged[order]]]
