@@ -52,7 +52,7 @@ def fit_samples(
     def fit(j: int, reference: np.ndarray | None = None) -> tuple[Likelihood, Search]:
         likelihood, individuals = samples.likelihoods[j], samples.indices[j][0]
         with located(f"Sample {names[j]}"):
-            pooled = likelihood.fitter.search(individuals, stream(seed, "search"))
+            pooled = likelihood.fitter.brief.search(individuals, stream(seed, "search"))
             rng = stream(seed, "population")
             return fit_population(
                 likelihood, pooled, individuals, random[j], rng, reference, insist=insist
@@ -144,7 +144,7 @@ def _restrict(samples: Samples, hypothesis: Hypothesis, free: list[Optimum], see
     if samples.shared and (hypothesis.total or short):
         fitter, everyone = samples.likelihoods[0].fitter, np.sort(samples.pooled()[0])
         with suppress(FitError):  # the free fits may still lead to a proper maximum
-            pooled = fitter.search(everyone, stream(seed, "search")).as_optimum()
+            pooled = fitter.brief.search(everyone, stream(seed, "search")).as_optimum()
             pooled.theta = np.tile(pooled.theta, len(samples))
             points = np.vstack([samples.interior(pooled.theta), points])
     points = points if len(points) else samples.interior(theta)

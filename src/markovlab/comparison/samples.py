@@ -104,7 +104,7 @@ class Samples:
     def common(self) -> Search:
         """For a batch of one: a pooled fit to all the samples, with its states in order."""
         likelihood = self.likelihoods[0].conditional
-        search = likelihood.fitter.search(np.sort(self.pooled()[0]), generator(0))
+        search = likelihood.fitter.brief.search(np.sort(self.pooled()[0]), generator(0))
         return replace(search, theta=likelihood.layout.align(search.theta[None])[0])
 
     def split(self, theta: np.ndarray) -> list[np.ndarray]:
