@@ -248,10 +248,11 @@ class Jackknife:
 
 
 class Scores(Jackknife):
-    """The same for stretches, but each is one step of scoring from the restricted fit.
+    """The same, but each unit's value is one step of scoring from the restricted fit.
 
     A short series' free fit adapts to whatever the model misses, by more than its stretches show.
-    That matters far out in the tail, where a test of several quantities looks.
+    That matters far out in the tail, where a test of several quantities looks. A fit with a state
+    to spare adapts by far more, whatever its units.
     """
 
     def __init__(self, free: Jackknife, restricted: np.ndarray, total: bool) -> None:
@@ -265,15 +266,16 @@ class Scores(Jackknife):
             # Both estimate the information under the hypothesis; their mean is safe if it is false.
             both = likelihood.information(np.array([theta, own]), np.array([one, one]))
             found.append(positive_definite(np.nan_to_num(both), 0.0).mean(axis=0))
-        if self.total:  # one matrix for all, so that the stretches are exchangeable
-            found = [np.sum(found, axis=0) * n / sum(self.lengths) for n in self.lengths]
+        if self.total:  # one matrix for all, so that the units are exchangeable
+            sizes = np.multiply(self.lengths, list(map(len, self.units)))
+            found = [np.sum(found, axis=0) * share for share in sizes / sizes.sum()]
         each = zip(self.fits, found, strict=True)
         return [uncertainty(*fit, averages=True, information=matrix) for fit, matrix in each]
 
     @cached_property
     def shifts(self) -> list[np.ndarray]:
-        each = zip(self.units, self.fits, self.roots, strict=True)
-        return [len(units) * units.scores(fit[1]) @ root @ root.T for units, fit, root in each]
+        each = zip(self.units, self.fits, self.theories, strict=True)
+        return [len(units) * units.scores(fit[1]) @ x.root @ x.root.T for units, fit, x in each]
 
 
 def _log_variance(noise: float) -> Link:

@@ -10,6 +10,7 @@ from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.notes import Note
 from markovlab.core.random import generator
 from markovlab.core.thresholds import (
+    EXCERPT_TOLERANCE,
     FEWEST_IN_STATE,
     MISFIT_CORRELATION,
     MISFIT_DEVIATE,
@@ -49,15 +50,29 @@ def on_states(decoder: Decoder, coinciding: np.ndarray) -> Iterator[Note]:
         yield Note("coinciding_states", text)
 
 
-def on_fewer_states(spec: HMMSpec, data: Data, own_bic: float) -> Iterator[Note]:
+def fewer_states_suffice(spec: HMMSpec, data: Data, own_bic: float) -> bool:
+    """Whether the model with one state less has a lower BIC."""
     everyone = np.arange(data.individuals)
     try:
         fewer = HMMLikelihood.of(spec.with_states(spec.states - 1), data)
         pooled = fewer.fitter.search(everyone, generator(0), starts=8)
+        count = int(fewer.count(everyone))
+        if bic(pooled.loglik, fewer.layout.size, count) < own_bic:
+            return True
+        if spec.states == 2:
+            # One state has one maximum, so no population beats each individual's own fit.
+            start = np.tile(pooled.theta, (len(everyone), 1))
+            own = fewer.fitter.local(start, everyone[:, None], tolerance=EXCERPT_TOLERANCE)
+            if own.converged.all() and bic(own.value.sum(), fewer.layout.size, count) > own_bic:
+                return False
         fitted, search = fit_population(fewer, pooled, everyone, spec.random, generator(0))
     except InputError:  # values fixed for each state, or no proper maximum: no smaller model
-        return
-    if bic(search.loglik, fitted.layout.size, int(fewer.count(everyone))) < own_bic:
+        return False
+    return bic(search.loglik, fitted.layout.size, count) < own_bic
+
+
+def on_fewer_states(spec: HMMSpec, data: Data, own_bic: float) -> Iterator[Note]:
+    if fewer_states_suffice(spec, data, own_bic):
         yield Note(
             "fewer_states",
             f"A model with {spec.states - 1} state(s) has a lower BIC, so the data may not "

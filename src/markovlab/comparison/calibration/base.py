@@ -16,7 +16,10 @@ from markovlab.comparison.statistic import Ratio
 from markovlab.core.errors import FitError
 from markovlab.core.notes import Note
 from markovlab.core.thresholds import MOST_FAILED
+from markovlab.hmm.likelihood import HMMLikelihood
+from markovlab.hmm.notes import fewer_states_suffice
 from markovlab.inference.resampling import resampled_pvalue
+from markovlab.inference.selection import bic
 
 
 @dataclass(frozen=True)
@@ -37,9 +40,29 @@ class Case:
     def tested(self) -> PseudoValues:
         """A test of one number uses the pseudo-values of its interval, so that the two agree."""
         source, restricted = self.jackknife, self.ratio.restricted.theta
-        if not self.allocation.several and self.hypothesis.df(self.samples, restricted)[0] > 1:
+        stretches = not self.allocation.several
+        if (stretches and self.hypothesis.df(self.samples, restricted)[0] > 1) or self.spare_states:
             source = Scores(source, restricted, self.hypothesis.total)
         return with_blind(source.tested(self.hypothesis), self.jackknife, self.hypothesis)
+
+    @cached_property
+    def spare_states(self) -> bool:
+        """Whether some sample may hold fewer states than its model, and scores can make up for it.
+
+        A spare state fits some chance pattern, another in each sample. Leaving out a unit does not
+        show that, so pseudo-values of the free fits would find a difference nearly every time.
+        """
+        if self.hypothesis.spreads or not np.isfinite(self.ratio.restricted.value[0]):
+            return False
+        for (likelihood, _, indices), fit in zip(
+            self.samples.each(self.ratio.theta), self.ratio.free, strict=True
+        ):
+            inner = likelihood.conditional
+            if isinstance(inner, HMMLikelihood) and inner.layout.states > 1:
+                own = bic(fit.value[0], likelihood.layout.size, int(likelihood.count(indices[0])))
+                if fewer_states_suffice(inner.spec, inner.data.take(indices[0]), own):
+                    return True
+        return False
 
     @cached_property
     def unlike(self) -> dict[int, list[tuple[int, int]]]:

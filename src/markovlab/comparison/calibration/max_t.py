@@ -19,7 +19,15 @@ from markovlab.inference.resampling import resampled_pvalue
 
 
 def max_t(case: Case, draws: int, seed: int) -> Calibrated:
-    return largest_z(case.tested, case.jackknife.units[0].kind, draws, seed)
+    found = largest_z(case.tested, case.jackknife.units[0].kind, draws, seed)
+    if not case.spare_states:
+        return found
+    return found.noting(
+        "spare_states",
+        "The data may hold fewer states than the model. The p-value allows for that, but the "
+        "estimates of single states can differ by chance far more than their intervals say. Use "
+        "fewer states to see what differs.",
+    )
 
 
 def largest_z(tested: PseudoValues, kind: str, draws: int, seed: int) -> Calibrated:
