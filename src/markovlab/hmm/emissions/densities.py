@@ -25,9 +25,9 @@ def emission_for(
     family, steady = stream.family, all(map(engine.is_steady, columns.values()))
     if isinstance(family, Component):  # it only holds the column, for `JointNormal`
         kind, steady = Emission, False
-    elif steady:
-        kind = ExponentialEmission if family.exponential else Emission
-    elif isinstance(family, ZeroMass) and family.exponential:
+    elif steady and family.exponential:
+        kind = ExponentialEmission
+    elif isinstance(family, ZeroMass) and (family.exponential or family.inner.kernel):
         kind = HurdleEmission
     else:
         kind = RegressionEmission if family.kernel else Emission
@@ -175,29 +175,33 @@ class ExponentialEmission(Emission):
 
 
 class RegressionEmission(Emission):
-    """Columns that change by row, in a family for which the engine has a kernel."""
+    """A family for which the engine has a kernel. Its parameters may change by row."""
 
     general = False
 
     def _reserve(self) -> None:
         family, self.spans = self.family, dict[str, slice]()
         self.origin = self.centre if family.parameters[0].link is LOCATION else 0.0
+        self.changing = {} if self.steady else self.columns
         names = [parameter.name for parameter in family.parameters]
-        regressions = [(family.kernel, names)]
+        # Each regression's kernel and parameters, and how many of the responses it reads.
+        regressions = [(family.kernel, names, len(family.responses(np.empty(0))[0]))]
         if family.kernel == "level":
-            regressions = [("level", [name]) for name in names[:-1]] + [("last level", names[-1:])]
-        self.responses = len(family.responses(np.empty(0))[0]) // len(regressions)  # in each
+            regressions = [("level", [name], 1) for name in names[:-1]]
+            regressions.append(("last level", names[-1:], 1))
+        elif family.kernel == "student":
+            regressions = [("df", names[2:], 0), ("student", names[:2], 1)]
         self.inputs = []
-        for kernel, own in regressions:
-            terms = [len(self.columns[name]) if name in self.columns else 1 for name in own]
-            spans, inputs = self.engine.add_regression(kernel, self.responses, terms)
+        for kernel, own, count in regressions:
+            terms = [len(self.changing[name]) if name in self.changing else 1 for name in own]
+            spans, inputs = self.engine.add_regression(kernel, count, terms)
             self.spans |= zip(own, spans, strict=True)
-            self.inputs.append((inputs, [name for name in own if name in self.columns]))
+            self.inputs.append((inputs, count, [name for name in own if name in self.changing]))
 
     def write(self) -> None:
         present, (responses, base) = self.present, self.family.responses(self.y - self.origin)
-        for r, (inputs, names) in enumerate(self.inputs):
-            own = responses[r * self.responses : (r + 1) * self.responses]
+        for inputs, count, names in self.inputs:
+            own, responses = responses[:count], responses[count:]
             columns = [x for name in names for x in self.columns[name][1:]]
             for row, x in zip(self.engine.inputs[inputs], [present, *own, *columns], strict=True):
                 row[:] = np.where(present, x, 0.0)
@@ -211,7 +215,7 @@ class RegressionEmission(Emission):
 
     def _scores(self, values: StreamValues, plan: Plan, found: Pass) -> Values:
         own = found.by_natural[len(self.engine.statistics) :]
-        return {k: own[x if k in self.columns else x.start] for k, x in self.spans.items()}
+        return {k: own[x if k in self.changing else x.start] for k, x in self.spans.items()}
 
 
 class HurdleEmission(Emission):

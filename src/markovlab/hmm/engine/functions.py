@@ -77,6 +77,15 @@ def log(x: Any) -> Any:
 
 
 @njit(error_model="numpy", forceinline=True)
+def log1p(x: Any) -> Any:
+    """As `log`, but 1 + x only gives the power of two, so that a small x keeps its digits."""
+    biased = exponent_onto((1.0 + x) * ROOT_2, 2.0**52)
+    power = add_to_exponent(0.0, biased)
+    s = (x + (1.0 - power)) / (x + (1.0 + power))
+    return (biased - (2.0**52 + 1023)) * LOG_2 + (s + s) * _horner(ARCTANH_SERIES, s * s)
+
+
+@njit(error_model="numpy", forceinline=True)
 def half_turn(angle: Any) -> Any:
     """The sine and cosine of half the angle, once that is brought between -pi and pi."""
     half = 0.5 * angle - np.pi * ((angle * (0.5 / np.pi) + ROUNDER) - ROUNDER)
@@ -85,18 +94,43 @@ def half_turn(angle: Any) -> Any:
 
 
 @njit(error_model="numpy", forceinline=True)
-def log_gamma(x: Any) -> Any:
-    """log Gamma(x) and its derivative, by Stirling's series at x + 8."""
+def stirling(x: Any) -> Any:
+    """log Gamma(x) less the leading terms of Stirling's series at x + 8; and its derivative."""
     z, u = x + 8.0, x * (x + 7.0)
     low, high = u * (u + 6.0), (u + 10.0) * (u + 12.0)
     product = low * high  # x (x + 1) ... (x + 7)
     slope = (x + x + 7.0) * ((u + u + 6.0) * high + (u + u + 22.0) * low)
     both = 1.0 / (z * product)
-    inverse, log_z = both * product, log(z)
+    inverse = both * product
     square = inverse * inverse
-    value = (z - 0.5) * log_z - z + 0.5 * LOG_2PI + inverse * _horner(STIRLING_SERIES, square)
-    digamma = log_z - 0.5 * inverse - square * _horner(DIGAMMA_SERIES, square)
-    return value - log(product), digamma - slope * (both * z)
+    return (
+        inverse * _horner(STIRLING_SERIES, square) - log(product),
+        -0.5 * inverse - square * _horner(DIGAMMA_SERIES, square) - slope * (both * z),
+    )
+
+
+@njit(error_model="numpy", forceinline=True)
+def log_gamma(x: Any) -> Any:
+    """log Gamma(x) and its derivative."""
+    z, (rest, slope) = x + 8.0, stirling(x)
+    log_z = log(z)
+    return (z - 0.5) * log_z - z + 0.5 * LOG_2PI + rest, log_z + slope
+
+
+@njit(error_model="numpy", forceinline=True)
+def rising_from(x: Any) -> Any:
+    """What `log_rising` needs of x alone."""
+    rest, slope = stirling(x)
+    return x, 1.0 / (x + 8.0), log(x + 8.0) - 1.0, rest, slope
+
+
+@njit(error_model="numpy", forceinline=True)
+def log_rising(of_x: Any, y: Any) -> Any:
+    """log Gamma(x + y) - log Gamma(x) and its derivative by x. No digits cancel at a large x."""
+    x, inverse, factor, first_rest, first_slope = of_x
+    growth, (rest, slope) = log1p(y * inverse), stirling(x + y)
+    value = (x + y + 7.5) * growth + y * factor + (rest - first_rest)
+    return value, growth + (slope - first_slope)
 
 
 @njit(error_model="numpy", forceinline=True)

@@ -16,7 +16,7 @@ is the stationary law, which the first transition leaves as it is. Any other ini
 `first`: a term in the first row's log-density, which replaces what that transition predicts.
 """
 
-# numba's cache watches this file only, so it records a hash of the four it imports: 7f948ce499df
+# numba's cache watches this file only, so it records a hash of the four it imports: ef321036ab17
 
 from typing import Any
 

@@ -5,6 +5,7 @@ responses, and the columns of a and then of b. Its coefficients in `eta` are tho
 b, each with its intercept first. A kernel gives the log-density and its derivatives by a and b.
 Categories take one regression for each level but the first, which are then normalised together.
 Jointly normal responses take one whose coefficients are a quadratic form in its inputs.
+A t law has three parameters, so its df are a regression of their own, just before the others'.
 """
 
 from typing import Any
@@ -18,13 +19,24 @@ from markovlab.hmm.engine.functions import (
     exp,
     half_turn,
     log,
+    log1p,
     log_bessel,
     log_gamma,
+    log_rising,
+    rising_from,
 )
 from markovlab.hmm.engine.lanes import larger, second
 
-KERNELS = ("normal", "bernoulli", "poisson", "gamma", "vonmises", "level", "last level", "joint")
-NORMAL, BERNOULLI, POISSON, GAMMA, VON_MISES, LEVEL, LAST_LEVEL, JOINT = range(len(KERNELS))
+KERNELS = (
+    "normal", "bernoulli", "poisson", "gamma", "vonmises", "level", "last level", "joint",
+    "df", "student", "weibull", "wrappedcauchy", "negativebinomial",
+)  # fmt: skip
+(
+    NORMAL, BERNOULLI, POISSON, GAMMA, VON_MISES, LEVEL, LAST_LEVEL, JOINT,
+    DF, STUDENT, WEIBULL, WRAPPED_CAUCHY, NEGATIVE_BINOMIAL,
+) = range(len(KERNELS))  # fmt: skip
+NORMAL_DF = 1e6  # past this a t law is normal
+POISSON_SIZE = 1e7  # past this a negative binomial is Poisson
 # The table's columns. The terms count the intercept; a kernel with no b has none.
 KERNEL, A_TERMS, B_TERMS, COEFFICIENTS, INPUTS, COLUMNS = range(6)
 ONE = np.uint64(1)  # an unsigned index needs no check for counting from the end
@@ -95,6 +107,112 @@ def _linear(eta: Any, first: int, terms: int, j: int, x: Any, t: int, column: in
 
 
 @njit(error_model="numpy", forceinline=True)
+def _linked(table: Any, r: int, eta: Any, j: int, x: Any, t: int) -> Any:
+    """The a and b of regression r, in state j and row t."""
+    first, column, terms = table[r, COEFFICIENTS], table[r, COLUMNS], table[r, A_TERMS]
+    return (
+        _linear(eta, first, terms, j, x, t, column),
+        _linear(eta, first + terms, table[r, B_TERMS], j, x, t, column + terms - 1),
+    )
+
+
+@njit(error_model="numpy", forceinline=True)
+def _store(r: int, j: int, t: int, weight: Any, found: Any, density: Any, scores: Any) -> None:
+    density[t, j] += weight * found[0]
+    scores[r, 0, j, t], scores[r, 1, j, t] = weight * found[1], weight * found[2]
+
+
+@njit(error_model="numpy", forceinline=True)
+def _at_most(linked: Any, most: float) -> Any:
+    """exp(linked), held at `most`; and the derivative of that by `linked`."""
+    room = larger(0.0, np.log(most) - linked)
+    value = most * exp(0.0 - room)
+    return value, value * (0.0 - larger(-1.0, room * -1e300))
+
+
+# The next four are no exponential families, so they come here with or without a formula. What
+# depends on the parameters alone is computed in the first row, and again only if it can change.
+
+
+@njit(error_model="numpy", forceinline=True)
+def _add_student(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
+    inputs, df_terms = table[r, INPUTS], table[r - 1, A_TERMS]
+    changing = df_terms + table[r, B_TERMS] > 2
+    df = slope = level = by_level = inverse = second(0.0, 0.0)
+    for t in range(steps):
+        mean, log_scale = _linked(table, r, eta, j, x, t)
+        if t == 0 or changing:
+            first, column = table[r - 1, COEFFICIENTS], table[r - 1, COLUMNS]
+            df, slope = _at_most(_linear(eta, first, df_terms, j, x, t, column), NORMAL_DF)
+            level, by_level = log_rising(rising_from(0.5 * df), 0.5)
+            level -= 0.5 * log(np.pi * df) + log_scale
+            inverse, slope = capped_exp(-2.0 * log_scale) / df, 0.5 * slope / df
+        gap = x[t, inputs + 1] - mean
+        ratio = gap * inverse
+        fall, pull = log1p(gap * ratio), (df + 1.0) * ratio / (1.0 + gap * ratio)
+        by_scale = pull * gap - 1.0
+        _store(r, j, t, x[t, inputs], (level - 0.5 * (df + 1.0) * fall, pull, by_scale), *into)
+        into[1][r - 1, 0, j, t] = x[t, inputs] * slope * (df * (by_level - fall) + by_scale)
+
+
+@njit(error_model="numpy", forceinline=True)
+def _add_weibull(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
+    """The response is log y."""
+    inputs, shape = table[r, INPUTS], second(0.0, 0.0)
+    for t in range(steps):
+        log_scale, log_shape = _linked(table, r, eta, j, x, t)
+        if t == 0 or table[r, B_TERMS] > 1:
+            shape = capped_exp(log_shape)
+        power = shape * (x[t, inputs + 1] - log_scale)
+        excess = capped_exp(power) - 1.0
+        found = log_shape + power - excess - 1.0, shape * excess, 1.0 - power * excess
+        _store(r, j, t, x[t, inputs], found, *into)
+
+
+@njit(error_model="numpy", forceinline=True)
+def _add_cauchy(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
+    """The responses are the sine and cosine of y / 2."""
+    inputs = table[r, INPUTS]
+    across = along = rho = rest = level = by_level = second(0.0, 0.0)
+    for t in range(steps):
+        mean, odds = _linked(table, r, eta, j, x, t)
+        if t == 0 or table[r, A_TERMS] > 1:
+            across, along = half_turn(mean)
+        if t == 0 or table[r, B_TERMS] > 1:
+            odds = capped_exp(odds)
+            rest = 1.0 / (1.0 + odds)  # 1 - rho, with all its digits
+            rho = odds * rest
+            level, by_level = log(rest * (1.0 + rho)) - LOG_2PI, -2.0 * rho * rho / (1.0 + rho)
+        sine = x[t, inputs + 1] * along - x[t, inputs + 2] * across
+        cosine = x[t, inputs + 2] * along + x[t, inputs + 1] * across
+        distance = rest * rest + 4.0 * rho * sine * sine
+        pull = 4.0 * rho / distance
+        by_odds = by_level + pull * rest * (0.5 * rest - sine * sine)
+        _store(r, j, t, x[t, inputs], (level - log(distance), pull * sine * cosine, by_odds), *into)
+
+
+@njit(error_model="numpy", forceinline=True)
+def _add_counts(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
+    """Negative binomial."""
+    inputs = table[r, INPUTS]
+    size = slope = mean = share = fall = log_rate = second(0.0, 0.0)
+    of_size = size, size, size, size, size
+    for t in range(steps):
+        log_mean, log_size = _linked(table, r, eta, j, x, t)
+        if t == 0 or table[r, B_TERMS] > 1:
+            size, slope = _at_most(log_size, POISSON_SIZE)
+            of_size = rising_from(size)
+        if t == 0 or table[r, A_TERMS] + table[r, B_TERMS] > 2:
+            mean = capped_exp(log_mean)
+            share, fall = 1.0 / (size + mean), log1p(mean / size)
+            log_rate = log_mean + log(share)
+        y = x[t, inputs + 1]
+        (ways, by_ways), excess = log_rising(of_size, y), (y - mean) * share
+        found = ways - size * fall + y * log_rate, size * excess, slope * (by_ways - fall - excess)
+        _store(r, j, t, x[t, inputs], found, *into)
+
+
+@njit(error_model="numpy", forceinline=True)
 def _normalise(table: Any, last: int, steps: int, x: Any, density: Any, scores: Any) -> None:
     """The softmax of the levels that end with the `last`, whose `scores` hold their log-odds."""
     first = last
@@ -154,7 +272,16 @@ def add_densities(table: Any, steps: int, x: Any, eta: Any, density: Any, scores
         if kernel == JOINT:
             _add_form(table, r, steps, x, eta, density)
             continue
-        for j in range(density.shape[1]):
+        for j in range(density.shape[1] if kernel > DF else 0):
+            if kernel == STUDENT:
+                _add_student(table, r, j, steps, x, eta, (density, scores))
+            elif kernel == WEIBULL:
+                _add_weibull(table, r, j, steps, x, eta, (density, scores))
+            elif kernel == WRAPPED_CAUCHY:
+                _add_cauchy(table, r, j, steps, x, eta, (density, scores))
+            else:
+                _add_counts(table, r, j, steps, x, eta, (density, scores))
+        for j in range(density.shape[1] if kernel < DF else 0):
             of_b = _of_b(kernel, eta[first + a_terms * (b_terms > 0), j])
             for t in range(steps):
                 a, y = _linear(eta, first, a_terms, j, x, t, column), x[t, inputs + 1]
@@ -191,10 +318,12 @@ def add_gradient(table: Any, steps: int, x: Any, smoothed: Any, scores: Any, by_
             continue
         for part in range(2):
             terms = table[r, A_TERMS + part]
-            for t in range(steps if terms else 0):
-                for j in range(smoothed.shape[1]):
+            for j in range(smoothed.shape[1] if terms else 0):
+                total = second(0.0, 0.0)
+                for t in range(steps):
                     score = smoothed[t + 1, j] * scores[r, part, j, t]
-                    by_eta[first, j] += score
+                    total += score
                     for k in range(1, terms):
                         by_eta[first + k, j] += score * x[t, column + k - 1]
+                by_eta[first, j] += total
             first, column = first + terms, column + terms - 1

@@ -83,7 +83,7 @@ class Family:
     narrowest = 1e-6  # a state narrower than this, relative to the data, is degenerate
     # The log-density is `natural . statistics + base`, which is much faster to fit.
     exponential = False
-    kernel = ""  # the engine's compiled density for parameters that change by row, if it has one
+    kernel = ""  # the engine's compiled density, if it has one, for what `natural` cannot serve
     # Columns of the data, such as a number of trials, that the methods of y take by these keywords.
     given: Mapping[str, str] = {}
     weight = 1.0  # how many trials a typical value sums up

@@ -153,11 +153,11 @@ class WrappedCauchy(Circular):
         Parameter("mean", ANGLE),
         Parameter("concentration", PROBABILITY, interior=(0.02, 1.0)),
     )
-    narrowest = 1e-4
+    narrowest, kernel = 1e-4, "wrappedcauchy"
 
     def logpdf(self, y: Array, mean: Array, concentration: Array) -> Array:
         rho = concentration
-        distance = (1 - rho) ** 2 + 4 * rho * _half_turn(y, mean)[0] ** 2
+        distance = (1 - rho) ** 2 + 4 * rho * np.sin((y - mean) / 2) ** 2
         return np.log1p(-(rho**2)) - LOG_2PI - np.log(distance)
 
     def cdf(self, y: Array, mean: Array, concentration: Array) -> Array:
@@ -175,14 +175,8 @@ class WrappedCauchy(Circular):
         mean, length = self.resultant(y, average)
         return {"mean": mean, "concentration": np.minimum(length, 1 - 0.3 * np.sqrt(1 - length))}
 
-    def score(self, y: Array, mean: Array, concentration: Array) -> Values:
-        rho, (sine, cosine) = concentration, _half_turn(y, mean)
-        inverse = 1 / ((1 - rho) ** 2 + 4 * rho * sine**2)
-        by_rho = (2 * (1 - rho) - 4 * sine**2) * inverse - 2 * rho / (1 - rho**2)
-        return {
-            "mean": 4 * rho * sine * cosine * inverse,
-            "concentration": rho * (1 - rho) * by_rho,
-        }
+    def responses(self, y: Array) -> tuple[list[Array], None]:
+        return [np.sin(y / 2), np.cos(y / 2)], None
 
     def information(self, mean: Array, concentration: Array) -> dict[str, Any]:
         common = 2 * (concentration / (1 + concentration)) ** 2
@@ -190,10 +184,3 @@ class WrappedCauchy(Circular):
 
     def extent(self, mean: Array, concentration: Array) -> tuple[None, Array]:
         return None, 1 - concentration
-
-
-def _half_turn(y: Array, mean: Array) -> tuple[Array, Array]:
-    """The sine and cosine of (y - mean) / 2, without a sine for every pair of row and state."""
-    sine, cosine = np.sin(y / 2), np.cos(y / 2)
-    across, along = np.sin(mean / 2), np.cos(mean / 2)
-    return sine * along - cosine * across, cosine * along + sine * across

@@ -6,9 +6,8 @@ import numpy as np
 from scipy import special
 
 from markovlab.core.links import NON_NEGATIVE, POSITIVE, log
+from markovlab.hmm.engine.regressions import POISSON_SIZE
 from markovlab.hmm.families.base import Array, Average, Family, Frame, Parameter, Values, moments
-
-POISSON_SIZE = 1e7  # past this a negative binomial is Poisson, and its gamma functions cancel
 
 
 class Counts(Family):
@@ -19,6 +18,9 @@ class Counts(Family):
 
     def frame(self, y: Array) -> Frame:
         return Frame(max(float(np.median(y)), 1.0), 1.0)
+
+    def responses(self, y: Array) -> tuple[list[Array], Array]:
+        return [y], -special.gammaln(y + 1)
 
 
 class Poisson(Counts):
@@ -64,9 +66,6 @@ class Poisson(Counts):
         # Few distinct counts: one gamma function for each, not for every row.
         return self.logpdf(np.arange(top + 1), np.array(centre))[np.fmax(y, 0).astype(np.intp)]
 
-    def responses(self, y: Array) -> tuple[list[Array], Array]:
-        return [y], -special.gammaln(y + 1)
-
     def natural(self, centre: float, rate: Array) -> list[Array]:
         ratio = log(rate / centre)
         return [centre * ratio - (rate - centre), ratio]
@@ -94,6 +93,7 @@ class NegativeBinomial(Counts):
         Parameter("mean", POSITIVE, interior=(0.01, np.inf)),
         Parameter("size", POSITIVE, interior=(0.05, 1e3)),
     )
+    kernel = "negativebinomial"
 
     def logpdf(self, y: Array, mean: Array, size: Array) -> Array:
         size = np.minimum(size, POISSON_SIZE)
@@ -110,12 +110,6 @@ class NegativeBinomial(Counts):
     def guess(self, y: Array, average: Average) -> Values:
         mean, sd = moments(y, average)
         return {"mean": mean, "size": mean**2 / np.maximum(sd**2 - mean, 0.2 * mean + 1e-9)}
-
-    def score(self, y: Array, mean: Array, size: Array) -> Values:
-        size = np.minimum(size, POISSON_SIZE)
-        by_mean = (y - mean) * (size / (size + mean))
-        gammas = special.digamma(y + size) - special.digamma(size) - np.log1p(mean / size)
-        return {"mean": by_mean, "size": (size * gammas - by_mean) * (size < POISSON_SIZE)}
 
     def information(self, mean: Array, size: Array) -> dict[str, Any]:
         return {"mean": mean * size / (mean + size), "size": 0.5 * (mean / (mean + size)) ** 2}

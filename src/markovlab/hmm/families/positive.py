@@ -176,6 +176,7 @@ class Weibull(Positive):
     """
 
     parameters = (Parameter("scale", POSITIVE), Parameter("shape", POSITIVE))
+    kernel = "weibull"
 
     def logpdf(self, y: Array, scale: Array, shape: Array) -> Array:
         power = shape * (np.log(y) - np.log(scale))
@@ -192,10 +193,8 @@ class Weibull(Positive):
         shape = np.pi / np.sqrt(6) / sd
         return {"scale": np.exp(mean + np.euler_gamma / shape), "shape": shape}
 
-    def score(self, y: Array, scale: Array, shape: Array) -> Values:
-        power = shape * (np.log(y) - np.log(scale))
-        excess = np.exp(np.minimum(power, 250.0)) - 1
-        return {"scale": shape * excess, "shape": 1 - power * excess}
+    def responses(self, y: Array) -> tuple[list[Array], Array]:
+        return [np.log(y)], -np.log(y)
 
     def information(self, scale: Array, shape: Array) -> dict[str, Any]:
         return {"scale": shape**2, "shape": 1.8}

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 
 from markovlab.core.links import LOCATION, POSITIVE
+from markovlab.hmm.engine.regressions import NORMAL_DF
 from markovlab.hmm.families.base import Array, Average, Family, Parameter, Values, moments
 
 HALF_LOG_2PI = 0.5 * np.log(2 * np.pi)
-NORMAL_DF = 1e6  # past this a t law is normal, and its gamma functions cancel to noise
 
 
 class Normal(Family):
@@ -98,6 +98,7 @@ class StudentT(Family):
         Parameter("scale", POSITIVE),
         Parameter("df", POSITIVE, interior=(0.5, 50.0)),
     )
+    kernel = "student"
 
     def logpdf(self, y: Array, mean: Array, scale: Array, df: Array) -> Array:
         df = np.minimum(df, NORMAL_DF)
@@ -113,14 +114,6 @@ class StudentT(Family):
     def guess(self, y: Array, average: Average) -> Values:
         mean, sd = moments(np.clip(y, *np.quantile(y, [0.01, 0.99])), average)
         return {"mean": mean, "scale": sd, "df": np.full_like(mean, 8.0)}
-
-    def score(self, y: Array, mean: Array, scale: Array, df: Array) -> Values:
-        df, deviation = np.minimum(df, NORMAL_DF), y - mean
-        pull = (df + 1) * deviation / (df * scale**2 + deviation**2)
-        by_scale = pull * deviation - 1
-        gammas = special.digamma((df + 1) / 2) - special.digamma(df / 2)
-        by_df = df * (gammas - np.log1p(deviation**2 / (df * scale**2))) + by_scale
-        return {"mean": pull, "scale": by_scale, "df": by_df * (0.5 * (df < NORMAL_DF))}
 
     def information(self, mean: Array, scale: Array, df: Array) -> dict[str, Any]:
         return {
