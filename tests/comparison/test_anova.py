@@ -7,6 +7,7 @@ from inference.populations import STEPS, table, walkers
 from scipy import stats
 
 import markovlab as ml
+from markovlab.pipeline.steps.validity.animals import Animals
 
 MEAN = ml.HMM(1, ml.Normal(sd=0.01))  # so precise that an animal's pseudo-value is its own mean
 LINE, HEAT = np.repeat([["wt", "wt", "mut", "mut"], ["cold", "hot"] * 2], [4, 7, 6, 5], axis=1)
@@ -216,11 +217,25 @@ def test_a_covariate_of_whole_animals_may_change_what_is_not_tested(formula):
     assert test.hypothesis.endswith("on the transitions") and test.pvalue > 0.05
 
 
-def test_a_covariate_within_series_or_of_a_pooled_model_gets_no_more_formulas():
+@pytest.mark.parametrize("term", ["light", "cycle(time, 100)"])
+def test_a_light_that_only_slows_is_not_blamed_on_the_switching(term):
+    time, close = np.arange(300), Animals(10, 300, means=(1.0, 2.5), shapes=(3.0, 6.0))
+    light = time // 50 % 2
+    steps = close.lengths(np.random.default_rng(0)) * 0.6**light
+    data = [pd.DataFrame({"value": y, "light": light, "time": time}) for y in steps]
+    test = ml.covariate_test(ml.HMM(2, ml.Gamma(), f"~ {term}"), data, draws=199)
+    assert test.pvalue > 0.05 and "followed" in codes(test)
+    if term == "light":  # with its formula alone, the model does blame it
+        written = ml.HMM(2, ml.Gamma(), "~ light", random=None)
+        assert ml.covariate_test(written, data, draws=199).pvalue < 0.05
+
+
+def test_a_covariate_that_is_missing_for_other_streams_gets_no_more_formulas():
     data = table(walkers(4, 60), dose=range(4))
-    for model in ml.HMM(2, ml.Gamma(), "~ light"), ml.HMM(2, ml.Gamma(), "~ dose", random=None):
-        test = ml.covariate_test(model, data.assign(light=data.index % 7))
-        assert "followed" not in codes(test) and test.df == 2
+    depth = pd.Series(noise(len(data))).where(data.index % 3 > 0)
+    model = ml.HMM(2, {"value": ml.Gamma(), "heat": ml.Normal(mean="~ depth")})
+    test = ml.covariate_test(model, data.assign(depth=depth, heat=depth + noise(len(data), 1)))
+    assert "followed" not in codes(test) and test.df == 2
     symbols = data.assign(value=np.where(data["value"] > 2, "run", "rest"))
     test = ml.covariate_test(ml.HMM(2, ml.Categorical(), "~ dose", random="transitions"), symbols)
     assert "followed" in codes(test)

@@ -44,7 +44,8 @@ def test_effects_are_recovered_in_the_units_of_the_covariate():
 
 def test_the_test_of_an_effect_is_the_ratio_to_the_model_without_it():
     table = law().simulate(600, rng=2)
-    test = ml.covariate_test(MODEL, table, "light", calibration="bootstrap", draws=99)
+    written = MODEL.replaced(random=None)
+    test = ml.covariate_test(written, table, "light", calibration="bootstrap", draws=99)
     without = ml.HMM(2, {"y": ml.Normal(sd=1.0)}).fit(table)
     assert test.statistic == pytest.approx(2 * (MODEL.fit(table).loglik - without.loglik), abs=1e-4)
     assert (test.df, test.pvalue) == (2, 0.01)

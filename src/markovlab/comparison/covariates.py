@@ -13,9 +13,8 @@ from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing, unknown
 from markovlab.core.expressions import Source
 from markovlab.core.formulas import parse
-from markovlab.core.inputs import DataLike
+from markovlab.core.inputs import DataLike, as_data
 from markovlab.core.random import Seed
-from markovlab.core.thresholds import POPULATION
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.families.multivariate import CORRELATIONS
 from markovlab.hmm.families.zero_mass import ZERO_MASS
@@ -34,8 +33,8 @@ def covariate_test(
 ) -> Comparison:
     """Test that a covariate has no effect.
 
-    A test is about what it names. So in a population, a covariate that is constant within each
-    individual, such as a dose, is given an effect on every other parameter too.
+    A test is about what it names. So each covariate is given an effect on every other parameter
+    too. A model with `random=None` is tested as it is written.
 
     Parameters
     ----------
@@ -62,7 +61,7 @@ def covariate_test(
     >>> table = {"value": law.simulate(200, rng=0), "light": [0, 1] * 100}
     >>> test = ml.covariate_test(model, table, "light", calibration="chi2")
     >>> test.hypothesis, test.df
-    ('no effect of light', 2)
+    ('no effect of light on the transitions', 2)
     """
     group = model.read(data)
     layout = model.bind(group).layout
@@ -78,7 +77,8 @@ def covariate_test(
     def slopes(sample: Parameters) -> list[np.ndarray]:
         return [sample[name] for name in tested.index]
 
-    wider, followed = _all_following(cast(HMM, model), group)
+    hmm = cast(HMM, model)
+    wider, followed = _all_following(hmm, as_data(data, hmm.columns))
     rows = group if wider is model else wider.read(data)
     found = compare(wider, rows, equal=slopes, calibration=calibration, draws=draws, rng=rng)
     if followed:
@@ -92,15 +92,17 @@ def covariate_test(
 
 
 def _all_following(model: HMM, data: Data) -> tuple[HMM, list[str]]:
-    """The model with each covariate of whole individuals in every formula; and those it added.
+    """The model with each covariate in every formula; and the terms that it added.
 
-    Otherwise a dose that only slows the animals would be blamed on their switching.
+    Otherwise a dose or a light that only slows the animals would be blamed on their switching.
     """
-    if model.random is None or data.individuals < POPULATION:
+    if model.random is None:
         return model, []
-    owner = np.repeat(range(data.individuals), np.diff(data.first_row))
-    by_individual = pd.DataFrame({x: data.columns[x] for x in model.covariates}).groupby(owner)
-    steady = {Source(x) for x in model.covariates if by_individual[x].nunique().max() == 1}
+    missing = {name: np.asarray(pd.isna(data.columns[name])) for name in model.columns}
+    observed = ~np.all([missing[one.column] for one in model.streams], axis=0)
+    # One that is known only where its own stream is cannot govern the others.
+    known = [name for name in model.covariates if not missing[name][observed].any()]
+    sources = {source for source in model.sources if source.column in known}
     # A column of trials is read like a covariate, but no formula makes it one.
     formulas = [text for one in model.streams for text in one.family.formulas.values()]
     formulas += filter(None, [model.transitions])
@@ -108,7 +110,7 @@ def _all_following(model: HMM, data: Data) -> tuple[HMM, list[str]]:
 
     def widened(formula: str | None) -> str | None:
         for other in formulas:
-            lacking = steady.difference(parse(formula or "~ 1").sources)
+            lacking = sources.difference(parse(formula or "~ 1").sources)
             for text, factor in parse(other).factors.items():
                 if factor.sources and factor.sources <= lacking:
                     added[text] = None
