@@ -86,6 +86,20 @@ def test_gradient_against_differences(case):
     np.testing.assert_allclose(evaluate(theta)[1], numeric, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("power", [2, 4, 5.9])
+def test_laws_near_their_limits_keep_their_digits(power):
+    """One state has the log-likelihood of independent values, here as exact finite sums."""
+    large, y = 2 * int(10**power / 2), np.array([0, 1, 2, 5, 9, 30])
+    ways = sum(np.log1p(np.arange(k) / large).sum() - special.gammaln(k + 1) for k in y)
+    exact = ways + (y * np.log(3) - (large + y) * np.log1p(3 / large)).sum()
+    counts = ml.HMM(1, ml.NegativeBinomial()).at(mean=3, size=large)
+    assert counts.loglik(y) == pytest.approx(exact, abs=1e-11)
+    level = np.log1p(0.5 / np.arange(1, large // 2)).sum() - np.log(2 * np.sqrt(large))
+    exact = (level - (large + 1) / 2 * np.log1p(y**2 / large)).sum()
+    heavy = ml.HMM(1, ml.StudentT()).at(mean=0, scale=1, df=large)
+    assert heavy.loglik(y) == pytest.approx(exact, abs=1e-11)
+
+
 def with_formula(name, values, parameter, x):
     """A law with slopes on one parameter, and by SciPy its values (rows, states) in each row."""
     slopes, shift = np.array([0.3, -0.2]), (x - x.mean())[:, None]

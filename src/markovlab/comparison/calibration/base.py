@@ -12,14 +12,12 @@ from markovlab.comparison.correspondence import unpaired_states
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.pseudovalues import Jackknife, PseudoValues, Scores
 from markovlab.comparison.samples import Samples
+from markovlab.comparison.spare import has_spare_states, with_shares
 from markovlab.comparison.statistic import Ratio
 from markovlab.core.errors import FitError
 from markovlab.core.notes import Note
 from markovlab.core.thresholds import MOST_FAILED
-from markovlab.hmm.likelihood import HMMLikelihood
-from markovlab.hmm.notes import fewer_states_suffice
 from markovlab.inference.resampling import resampled_pvalue
-from markovlab.inference.selection import bic
 
 
 @dataclass(frozen=True)
@@ -43,26 +41,15 @@ class Case:
         stretches = not self.allocation.several
         if (stretches and self.hypothesis.df(self.samples, restricted)[0] > 1) or self.spare_states:
             source = Scores(source, restricted, self.hypothesis.total)
-        return with_blind(source.tested(self.hypothesis), self.jackknife, self.hypothesis)
+        completed = with_shares if self.spare_states else with_blind
+        return completed(source.tested(self.hypothesis), self.jackknife, self.hypothesis)
 
     @cached_property
     def spare_states(self) -> bool:
-        """Whether some sample may hold fewer states than its model, and scores can make up for it.
-
-        A spare state fits some chance pattern, another in each sample. Leaving out a unit does not
-        show that, so pseudo-values of the free fits would find a difference nearly every time.
-        """
+        """Whether the test must use scores for that reason, and can."""
         if self.hypothesis.spreads or not np.isfinite(self.ratio.restricted.value[0]):
             return False
-        for (likelihood, _, indices), fit in zip(
-            self.samples.each(self.ratio.theta), self.ratio.free, strict=True
-        ):
-            inner = likelihood.conditional
-            if isinstance(inner, HMMLikelihood) and inner.layout.states > 1:
-                own = bic(fit.value[0], likelihood.layout.size, int(likelihood.count(indices[0])))
-                if fewer_states_suffice(inner.spec, inner.data.take(indices[0]), own):
-                    return True
-        return False
+        return has_spare_states(self.samples, [fit.value[0] for fit in self.ratio.free])
 
     @cached_property
     def unlike(self) -> dict[int, list[tuple[int, int]]]:

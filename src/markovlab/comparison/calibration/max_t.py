@@ -12,6 +12,7 @@ import numpy as np
 from markovlab.comparison.calibration.base import Calibrated, Case, against_null
 from markovlab.comparison.calibration.columns import Columns
 from markovlab.comparison.pseudovalues import PseudoValues
+from markovlab.comparison.spare import SPARE_STATES
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
 from markovlab.core.thresholds import FEWEST_NORMAL_DRAWS, TIED_DEVIATES, UNGUARDED
@@ -20,14 +21,7 @@ from markovlab.inference.resampling import resampled_pvalue
 
 def max_t(case: Case, draws: int, seed: int) -> Calibrated:
     found = largest_z(case.tested, case.jackknife.units[0].kind, draws, seed)
-    if not case.spare_states:
-        return found
-    return found.noting(
-        "spare_states",
-        "The data may hold fewer states than the model. The p-value allows for that, but the "
-        "estimates of single states can differ by chance far more than their intervals say. Use "
-        "fewer states to see what differs.",
-    )
+    return found.noting(SPARE_STATES.code, SPARE_STATES) if case.spare_states else found
 
 
 def largest_z(tested: PseudoValues, kind: str, draws: int, seed: int) -> Calibrated:
