@@ -15,9 +15,10 @@ from markovlab.comparison.designs.design import Design
 from markovlab.comparison.designs.recordings import Recordings
 from markovlab.comparison.designs.result import Anova
 from markovlab.comparison.designs.terms import Factor, firsts, terms_of, variables_of
-from markovlab.comparison.observed import fit_for
-from markovlab.comparison.pseudovalues import Jackknife
+from markovlab.comparison.observed import fit_for, observe
+from markovlab.comparison.pseudovalues import Jackknife, Scores
 from markovlab.comparison.samples import models_for
+from markovlab.comparison.spare import SPARE_STATES, has_spare_states, with_shares
 from markovlab.core.errors import InputError, LimitError, listing
 from markovlab.core.random import Seed, draw_seed
 from markovlab.core.thresholds import MOST_COLUMNS
@@ -100,14 +101,19 @@ def anova(
         raise InputError(f"{listing(lost)} never varies among the individuals with observations.")
     design, rows, allocation = _by_smallest_unit(design, given)
     jackknife = Jackknife(samples, theta, allocation)
-    pseudo = jackknife.tested(hypothesis)
+    pseudo, spare = jackknife.tested(hypothesis), []
+    if not hypothesis.spreads and has_spare_states(samples, [one.loglik for one in searches]):
+        restricted = observe(samples, hypothesis, searches, seed)[0].restricted
+        if np.isfinite(restricted.value[0]):
+            pseudo = Scores(jackknife, restricted.theta, hypothesis.total).tested(hypothesis)
+            spare = [SPARE_STATES]
     if not pseudo.scales:
         raise InputError(
             f"No reported quantity depends on {listing(np.atleast_1d(equal))} alone. Name a whole "
             "set of parameters, such as 'transitions'."
         )
     if len(terms) == 1:  # beside another term's effects, the units would not be exchangeable
-        pseudo = with_blind(pseudo, jackknife, hypothesis)
+        pseudo = (with_shares if spare else with_blind)(pseudo, jackknife, hypothesis)
     fits = (
         one.result(likelihood, replace(search, theta=own[0]), indices[0])
         for one, search, (likelihood, own, indices) in zip(
@@ -127,7 +133,7 @@ def anova(
         parameters=int(hypothesis.df(samples, theta)[0]) // (len(names) - 1),
         draws=draws,
         seed=seed,
-        general=(*unlike, *given.notes),
+        general=(*unlike, *spare, *given.notes),
     )
 
 

@@ -60,7 +60,7 @@ class Reservoir:
         samples, known = replace(samples, likelihoods=likelihoods), np.ones(1, dtype=bool)
         free = [Optimum(theta[None], np.zeros(1), known) for theta in thetas]
         # The test on pseudo-values takes nothing from the restricted fit, nor from the maxima.
-        unrestricted = Optimum(np.hstack(thetas)[None], np.zeros(1), known)
+        unrestricted = Optimum(np.hstack(thetas)[None], np.full(1, -np.inf), known)
         ratio = Ratio(free, unrestricted, ~known, thresholds.MIXED_TOLERANCE)
         return cls(Case(samples, hypothesis_for(samples, equal), ratio, large.allocation))
 
