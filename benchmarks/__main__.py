@@ -33,6 +33,8 @@ WORKLOADS = {
     "scaling": ["growth.scaling"],
     "shapes": ["sweep.shapes"],
     "families": ["sweep.families"],
+    "heavy-families": ["fits.heavy_families"],
+    "spare-states": ["fits.spare_states"],
     "features": ["sweep.features"],
     "startup": ["startup.commands"],
     "first-call": ["startup.first_call"],

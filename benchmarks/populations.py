@@ -19,24 +19,24 @@ MOST_GROWTH = 12  # for ten times the animals
 def mixed_fits(shapes: tuple = ((30, 179), (100, 1000))) -> list[dict]:
     rows = []
     for count, steps in shapes:
-        tracks = _walkers(count, steps)
+        tracks = walkers(count, steps)
         mixed, plain = (fastest(partial(m.fit, tracks), 1) for m in (WALKER, pooled(WALKER)))
         _require_mixed(mixed)
         require(mixed.result.loglik > plain.result.loglik, "the pooled fit is the better")
         name = f"Mixed fit, {count} animals of {steps:,} steps and angles"
-        rows.append(_at_most(10, name, mixed, "pooled fit", plain))
+        rows.append(at_most(10, name, mixed, "pooled fit", plain))
     return rows
 
 
 def draws(count: int = 15, many: int = 9999) -> list[dict]:
-    groups = _walkers(count, 179), _walkers(count, 179, seed=1)
+    groups = walkers(count, 179), walkers(count, 179, seed=1)
     more, few = (fastest(partial(ml.compare, WALKER, *groups, draws=n), 2) for n in (many, 19))
     require(
         len(more.result.null) == many and more.result.statistic == few.result.statistic,
         "the tests differ",
     )
     name = f"Default test, {count} against {count}, {many:,} draws"
-    return [_at_most(2, name, more, "19 draws", few)]
+    return [at_most(2, name, more, "19 draws", few)]
 
 
 def animals(counts: tuple = (30, 300, 3000)) -> list[dict]:
@@ -50,7 +50,7 @@ def animals(counts: tuple = (30, 300, 3000)) -> list[dict]:
         for job, timed in times.items():
             if job in earlier:
                 name = f"{job}, {count:,} animals of 200 steps"
-                rows.append(_at_most(MOST_GROWTH, name, timed, *earlier[job]))
+                rows.append(at_most(MOST_GROWTH, name, timed, *earlier[job]))
             earlier[job] = f"{count:,} animals", timed
     return rows
 
@@ -65,12 +65,12 @@ def short_tracks(count: int = 10_000) -> list[dict]:
     test, plain_test = (fastest(partial(ml.compare, m, *halves)) for m in (law.model, plain))
     shape, peer = f"{count:,} tracks of 10", "pooled, stationary"
     return [
-        _at_most(3, f"Default fit, {shape}", fit, peer, plain_fit),
-        _at_most(3, f"Default test, {shape}", test, peer, plain_test),
+        at_most(3, f"Default fit, {shape}", fit, peer, plain_fit),
+        at_most(3, f"Default test, {shape}", test, peer, plain_test),
     ]
 
 
-def _walkers(count: int, steps: int, seed: int = 0) -> list[pd.DataFrame]:
+def walkers(count: int, steps: int, seed: int = 0) -> list[pd.DataFrame]:
     """Animals that differ in their switching, their speed and how straight they go."""
     rng = np.random.default_rng(seed)
     path = Animals(count, steps).states(rng)
@@ -84,6 +84,6 @@ def _require_mixed(fit: Timed) -> None:
     require(fit.result.mixed and fit.result.converged, "no mixed fit was reached")
 
 
-def _at_most(times: float, workload: str, ours: Timed, peer: str, theirs: Timed) -> dict:
+def at_most(times: float, workload: str, ours: Timed, peer: str, theirs: Timed) -> dict:
     note = f"{ours.seconds / theirs.seconds:.1f} times as long (target: at most {times})"
     return row(workload, ours, peer, theirs, 1 / times, note)
