@@ -12,6 +12,7 @@ from markovlab.comparison.correspondence import unpaired_states
 from markovlab.comparison.hypotheses import Hypothesis
 from markovlab.comparison.pseudovalues import Jackknife, PseudoValues, Scores
 from markovlab.comparison.samples import Samples
+from markovlab.comparison.spare import has_spare_states, with_shares
 from markovlab.comparison.statistic import Ratio
 from markovlab.core.errors import FitError
 from markovlab.core.notes import Note
@@ -37,9 +38,18 @@ class Case:
     def tested(self) -> PseudoValues:
         """A test of one number uses the pseudo-values of its interval, so that the two agree."""
         source, restricted = self.jackknife, self.ratio.restricted.theta
-        if not self.allocation.several and self.hypothesis.df(self.samples, restricted)[0] > 1:
+        stretches = not self.allocation.several
+        if (stretches and self.hypothesis.df(self.samples, restricted)[0] > 1) or self.spare_states:
             source = Scores(source, restricted, self.hypothesis.total)
-        return with_blind(source.tested(self.hypothesis), self.jackknife, self.hypothesis)
+        completed = with_shares if self.spare_states else with_blind
+        return completed(source.tested(self.hypothesis), self.jackknife, self.hypothesis)
+
+    @cached_property
+    def spare_states(self) -> bool:
+        """Whether the test must use scores for that reason, and can."""
+        if self.hypothesis.spreads or not np.isfinite(self.ratio.restricted.value[0]):
+            return False
+        return has_spare_states(self.samples, [fit.value[0] for fit in self.ratio.free])
 
     @cached_property
     def unlike(self) -> dict[int, list[tuple[int, int]]]:

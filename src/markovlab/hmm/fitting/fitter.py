@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -18,7 +19,8 @@ from markovlab.core.thresholds import EXCERPT_TOLERANCE, SAME_OPTIMUM, TOLERANCE
 from markovlab.hmm.decoding import Decoder
 from markovlab.hmm.fitting import degeneracy
 from markovlab.hmm.fitting.em import approach
-from markovlab.hmm.fitting.first_state import FirstStateProfile
+from markovlab.hmm.fitting.first_state import maximise_profile
+from markovlab.hmm.fitting.race import race
 from markovlab.hmm.fitting.starts import diversify, excerpt, from_partitions
 from markovlab.hmm.labelling import coinciding, state_order
 from markovlab.hmm.layout import HMMLayout
@@ -47,57 +49,26 @@ class HMMFitter(Fitter):
         curvature[:, self.layout.initial.span] /= self.length
         return curvature
 
-    def local(
-        self,
-        theta: np.ndarray,
-        indices: np.ndarray,
-        *,
-        inverse_hessian: np.ndarray | None = None,
-        tolerance: float = TOLERANCE,
-        steps: int | None = None,
-    ) -> Optimum:
-        """BFGS. Where passes are dearer than a plain model's, EM and a profile save some."""
-        layout, likelihood = self.layout, self.likelihood
-        if not (self.observations.wide or self.observations.design or layout.dwell.law):
-            return super().local(
-                theta, indices, inverse_hessian=inverse_hessian, tolerance=tolerance, steps=steps
-            )
-
-        def objective(points: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return likelihood.evaluate(points, indices[members])
-
-        def degenerate(points: np.ndarray, members: np.ndarray) -> np.ndarray:
-            return self.degenerate(points, indices[members])
-
-        if inverse_hessian is None:
-            with np.errstate(all="ignore"):
-                theta, inverse_hessian = self._set_out(objective, theta, likelihood.count(indices))
-        maximised = partial(maximise, tolerance=tolerance, steps=steps)
-        series = np.where(indices >= 0, np.diff(likelihood.data.first_segment)[indices], 0)
-        if not layout.initial.size or series.sum(axis=1).max() > 1:
-            return maximised(objective, theta, inverse_hessian, degenerate=degenerate)
-        profile = FirstStateProfile(objective, layout.initial, theta)
-        rest = layout.initial.span.start
-        found = maximised(
-            profile,
-            theta[:, :rest],
-            inverse_hessian[..., :rest, :rest],
-            degenerate=lambda points, members: degenerate(profile.whole(points, members), members),
-        )
-        return replace(found, theta=profile.whole(found.theta, np.arange(len(theta))))
+    def _optimiser(self, indices: np.ndarray) -> Callable[..., Optimum]:
+        """Where passes are dearer than a plain model's, a profile of the first state saves some."""
+        layout, observations = self.layout, self.observations
+        if layout.initial.size and (observations.wide or observations.design or layout.dwell.law):
+            series = np.where(indices >= 0, np.diff(observations.data.first_segment)[indices], 0)
+            if series.sum(axis=1).max() <= 1:
+                return partial(maximise_profile, layout.initial)
+        return maximise
 
     def _set_out(
         self, objective: Objective, theta: np.ndarray, count: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Where BFGS starts, and its first inverse Hessian."""
+        """For jointly normal streams: after some steps of EM, with their full information."""
         layout = self.layout
-        if layout.emissions.joint:
+        with np.errstate(all="ignore"):
+            if not layout.emissions.joint:
+                return super()._set_out(objective, theta, count)
             theta = approach(objective, layout, theta, count, self.length)
-        diagonal = self.curvature(theta) * count[:, None] + 1.0
-        if not layout.emissions.joint:
-            return theta, np.eye(layout.size) / diagonal[:, None]
-        held = layout.chain(theta).shares(self.length) * count
-        return theta, np.linalg.inv(layout.emissions.with_joint(theta, held, diagonal))
+            held, diagonal = layout.chain(theta).shares(self.length), self._diagonal(theta, count)
+            return theta, np.linalg.inv(layout.emissions.with_joint(theta, held * count, diagonal))
 
     def degenerate(self, theta: np.ndarray, indices: np.ndarray) -> np.ndarray:
         count = self.likelihood.count(indices)
@@ -183,39 +154,46 @@ class HMMFitter(Fitter):
     ) -> Optimum:
         """Every start's maximum, once many agree or further rounds find nothing better."""
         count, same = self.round_starts, max(SAME_OPTIMUM, 50 * tolerance)
-        maxima = self._race(self.starts(individuals, count, rng), individuals, tolerance)
-        rugged = self.layout.states > 2 and self._cost(individuals) < thresholds.CHEAP_PASS
+        cost = self._cost(individuals)
+        run = partial(
+            race,
+            partial(self._from_each, individuals=individuals, tolerance=tolerance),
+            costly=cost >= thresholds.COSTLY_PASS,
+            # BFGS must learn how the slopes depend on one another before its values rank starts.
+            delay=int(self.layout.emissions.slopes.sum()) * self.layout.states,
+        )
+        maxima, followed = run(self.starts(individuals, count, rng), -np.inf)
+        rugged = self.layout.states > 2 and cost < thresholds.CHEAP_PASS
         idle = -1 if rugged else 0  # rounds that found nothing better; -1 asks for one more
         for _ in range(most - 1):
-            top, finished = maxima.value.max(), np.sum(maxima.converged | np.isinf(maxima.value))
-            agreement = np.sum(maxima.value > top - same) / max(finished, 1)
+            top = maxima.value.max()
+            agreement = np.sum(maxima.value > top - same) / followed
             if idle >= 0 and agreement >= thresholds.AGREEMENT_BY_IDLE_ROUNDS[idle]:
                 break
             best = maxima.theta[maxima.value.argmax()] if np.isfinite(top) else None
-            fresh = self.starts(individuals, count * (3 if rugged else 1), rng)
-            more = self._race(diversify(self.layout, fresh, best, rng), individuals, tolerance)
+            noise = self._noise(maxima.value) if self.is_brief else 0.0
+            fresh = self.starts(individuals, count * (3 if rugged and not noise else 1), rng)
+            more, ended = run(diversify(self.layout, fresh, best, rng), top + noise)
+            if noise and more.value.max() < top + noise:
+                return maxima
             idle = min(idle, 0) if more.value.max() > top + same else idle + 1
-            maxima = Optimum.join([maxima, more])
+            maxima, followed = Optimum.join([maxima, more]), followed + ended
         return maxima
 
-    def _race(self, points: np.ndarray, individuals: np.ndarray, tolerance: float) -> Optimum:
-        """Maximise from every point; where that is costly, only the leaders go all the way."""
-        if self._cost(individuals) < thresholds.COSTLY_PASS:
-            return self._from_each(points, individuals, tolerance=tolerance)
-        maxima = Optimum(points, np.zeros(len(points)), np.zeros(len(points), dtype=bool))
-        # BFGS must learn how the slopes depend on one another before its values rank the starts.
-        more = int(self.layout.emissions.slopes.sum()) * self.layout.states
-        for leaders, steps in ((len(points), 12 + more), (16, 20 + more), (8, None)):
-            members = np.argsort(-maxima.value, kind="stable")[:leaders]
-            members = members[np.isfinite(maxima.value[members]) & ~maxima.converged[members]]
-            if len(members):
-                start = maxima.theta[members]
-                found = self._from_each(start, individuals, tolerance=tolerance, steps=steps)
-                maxima.put(members, found)
-        return maxima
+    def _noise(self, values: np.ndarray) -> float:
+        """The gain that is not worth a search: none, unless a state is there to spare.
+
+        Such a state fits chance patterns, so the maxima are countless and about equally high.
+        Only a state that the data do hold would gain more than its parameters cost by AIC.
+        """
+        states = self.layout.states
+        price = self.layout.size / states + states - 1
+        near = np.sort(values[values > values.max() - price])
+        distinct = 1 + (np.diff(near) > thresholds.DISTINCT_OPTIMUM).sum()
+        return price * (distinct >= thresholds.PLATEAU)
 
     def _from_each(self, points: np.ndarray, individuals: np.ndarray, **options: Any) -> Optimum:
-        return self.local(points, np.tile(individuals, (len(points), 1)), **options)
+        return self._maximise(points, np.tile(individuals, (len(points), 1)), **options)
 
     def _cost(self, individuals: np.ndarray) -> int:
         """The work of one pass: rows times states; more for dwell laws or NumPy's densities."""
@@ -247,6 +225,7 @@ class HMMFitter(Fitter):
         The best few distinct maxima go on to the whole likelihood.
         """
         whole, part = part is self, cast(HMMFitter, part.likelihood.coarse.fitter)
+        part = part.brief if self.is_brief else part
         maxima = part._rounds(tried, rng, EXCERPT_TOLERANCE, most)
         order = np.argsort(-maxima.value, kind="stable")
         ranked = maxima[order[np.isfinite(maxima.value[order]) & maxima.converged[order]]]
