@@ -9,6 +9,7 @@ from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy import special
 
+from markovlab.core.kernels import inlined, subroutine
 from markovlab.hmm.engine.lanes import add_to_exponent, exponent_onto, fraction_onto, larger, second
 
 LOG_2, ROOT_2, LOG_2PI = float(np.log(2.0)), float(np.sqrt(2.0)), float(np.log(2 * np.pi))
@@ -40,7 +41,7 @@ I0_LESS_I1_SERIES = _on_half_line(
 )
 
 
-@njit(error_model="numpy")
+@inlined
 def exp(x: Any) -> Any:
     """For x up to 700, with exp(-300) as the least: x = k log 2 + r, and the series for r."""
     x = larger(-300.0, x)
@@ -110,7 +111,7 @@ def log_bessel(x: Any) -> Any:
     return 0.5 * log(scaled * scaled * inverse), gap * inverse / scaled
 
 
-@njit(error_model="numpy", forceinline=True)
+@subroutine
 def transitions_into(effects: Any, x: Any, t: int, first: int, matrix: Any) -> None:
     """The matrix into row t: a softmax of log-odds linear in the columns of x from `first`."""
     states, _, columns = effects.shape
