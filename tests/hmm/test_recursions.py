@@ -10,6 +10,7 @@ from laws import gaussian
 from scipy.special import softmax
 
 import markovlab as ml
+from markovlab.core import kernels
 from markovlab.core.derivatives import jacobian
 from markovlab.core.interfaces import Search
 from markovlab.hmm.engine import ages, functions, lanes, recursions, regressions
@@ -82,6 +83,15 @@ def test_individuals_and_segments_are_independent_series():
     np.testing.assert_allclose(law.state_probabilities(table), separately, atol=1e-12)
 
 
+def test_a_constant_column_is_padded_like_any_other():
+    """Its first copy serves many blocks, whose series are ever shorter."""
+    law = ml.HMM(2, ml.Poisson()).at(reference.two_states(0.3, 0.1), rate=[1, 4])
+    series = [np.full(n, 3) for n in range(1, 50)]
+    densities = [reference.log_densities("Poisson", y, rate=[1, 4]) for y in series]
+    expected = sum(reference.loglik(law.transitions, density) for density in densities)
+    assert law.loglik(series) == pytest.approx(expected, abs=1e-9)
+
+
 def test_the_only_likely_state_is_unreachable():
     """Scaling by the largest density alone would lose every state that the chain can be in."""
     transitions, mean = np.array([[0.5, 0.5, 0], [0, 0.5, 0.5], [0.5, 0, 0.5]]), [0, 60, 120]
@@ -120,7 +130,7 @@ def test_against_hmmlearn(family):
 
 
 def test_an_edit_to_what_they_import_invalidates_the_compiled_recursions():
-    files = (Path(module.__file__) for module in (lanes, functions, regressions, ages))
+    files = (Path(module.__file__) for module in (kernels, lanes, functions, regressions, ages))
     source = "".join(file.read_text(encoding="utf-8") for file in files)
     digest = hashlib.sha256(source.encode()).hexdigest()[:12]
     assert digest in Path(recursions.__file__).read_text(encoding="utf-8"), f"record {digest}"

@@ -5,18 +5,18 @@ chains that almost never leave a state, where solving (I - P) does not.
 """
 
 import numpy as np
-from numba import njit
 
 from markovlab.core.errors import InputError
+from markovlab.core.kernels import empty, inlined, kernel
 
 
-@njit(cache=True, error_model="numpy")
-def _reduce(matrix: np.ndarray, work: np.ndarray) -> None:
+@inlined
+def _reduce(matrices: np.ndarray, b: int, work: np.ndarray) -> None:
     """Remove the states from the last down, leaving each one's rate of exit on the diagonal."""
-    states = len(matrix)
+    states = len(work)
     for i in range(states):
         for j in range(states):
-            work[i, j] = matrix[i, j]
+            work[i, j] = matrices[b, i, j]
     for k in range(states - 1, 0, -1):
         leaving = 0.0
         for j in range(k):
@@ -28,13 +28,19 @@ def _reduce(matrix: np.ndarray, work: np.ndarray) -> None:
                 work[i, j] += work[i, k] * work[k, j]
 
 
-@njit(cache=True, error_model="numpy")
 def stationary_laws(matrices: np.ndarray) -> np.ndarray:
     """(batch, states) for matrices (batch, states, states) whose state 0 can always be reached."""
+    laws = np.empty(matrices.shape[:2])
+    _laws(matrices, laws)
+    return laws
+
+
+@kernel
+def _laws(matrices: np.ndarray, laws: np.ndarray) -> None:
     batch, states, _ = matrices.shape
-    laws, work = np.empty((batch, states)), np.empty((states, states))
+    work = empty((states, states))
     for b in range(batch):
-        _reduce(matrices[b], work)
+        _reduce(matrices, b, work)
         laws[b, 0] = total = 1.0
         for k in range(1, states):
             weight = 0.0
@@ -44,20 +50,26 @@ def stationary_laws(matrices: np.ndarray) -> np.ndarray:
             total += weight
         for k in range(states):
             laws[b, k] /= total
-    return laws
 
 
-@njit(cache=True, error_model="numpy")
 def stationary_gradient(matrices: np.ndarray, laws: np.ndarray, payoff: np.ndarray) -> np.ndarray:
     """The derivative of `law . payoff` by the log-odds of each transition within its row.
 
     With z solving (I - P) z = payoff - law . payoff, a change dP gives law dP z.
     """
+    gradient = np.empty(matrices.shape)
+    _gradient(matrices, laws, payoff, gradient)
+    return gradient
+
+
+@kernel
+def _gradient(
+    matrices: np.ndarray, laws: np.ndarray, payoff: np.ndarray, gradient: np.ndarray
+) -> None:
     batch, states, _ = matrices.shape
-    gradient = np.empty_like(matrices)
-    work, z = np.empty((states, states)), np.empty(states)
+    work, z = empty((states, states)), empty(states)
     for b in range(batch):
-        _reduce(matrices[b], work)
+        _reduce(matrices, b, work)
         mean = 0.0
         for k in range(states):
             mean += laws[b, k] * payoff[b, k]
@@ -77,7 +89,6 @@ def stationary_gradient(matrices: np.ndarray, laws: np.ndarray, payoff: np.ndarr
                 for k in range(states):
                     gain += matrices[b, i, k] * (z[j] - z[k])
                 gradient[b, i, j] = laws[b, i] * matrices[b, i, j] * gain
-    return gradient
 
 
 def stationary_law(matrix: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from markovlab.core.inputs import DataLike, is_collection
 from markovlab.hmm.emissions.values import StreamValues
 from markovlab.hmm.engine import stay_paths
 from markovlab.hmm.engine.passes import Pass
-from markovlab.hmm.engine.paths import log_backward, log_predicted, viterbi
+from markovlab.hmm.engine.paths import RowDensities, log_backward, log_predicted, viterbi
 from markovlab.hmm.engine.recursions import SMALLEST
 from markovlab.hmm.families.base import Values
 from markovlab.hmm.observations import Observations
@@ -75,7 +75,7 @@ class Decoder:
         if self.in_logs:
             self._possible(np.add(*self._forward()))
         if self.chain.dwell:
-            return stay_paths.viterbi(self._density(), self._stays(bounds))
+            return stay_paths.viterbi(self._density().whole(), self._stays(bounds))
         return viterbi(self._density(), *self._logs(bounds))
 
     def predicted(self) -> np.ndarray:
@@ -90,7 +90,7 @@ class Decoder:
 
     def last_ages(self) -> np.ndarray:
         """(segments, states, ages): in each last row, given its state and the earlier rows."""
-        return stay_paths.log_predicted(self._density(), self._stays(self.data.bounds))[1]
+        return stay_paths.log_predicted(self._density().whole(), self._stays(self.data.bounds))[1]
 
     def bouts(self) -> tuple[np.ndarray, np.ndarray]:
         """(rows,) each: the most probable state, and whether a bout begins there.
@@ -180,12 +180,12 @@ class Decoder:
         plan = self.observations.engine.plan(everyone)
         return self.observations.run(self.chain, self.values, plan, smooth, smooth)
 
-    def _density(self) -> np.ndarray:
+    def _density(self) -> RowDensities:
         return self.observations.by_row(self.by_row(), self.in_logs or self.batch > 1)
 
     def _forward(self) -> tuple[np.ndarray, np.ndarray]:
         """(rows, states) each: log P(earlier rows, state of this row), and the log-densities."""
-        density, bounds = self._density(), self.data.bounds
+        density, bounds = self._density().whole(), self.data.bounds
         if self.chain.dwell:
             return stay_paths.log_predicted(density, self._stays(bounds))[0], density
         return log_predicted(density, *self._logs(bounds)), density

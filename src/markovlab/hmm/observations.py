@@ -17,6 +17,7 @@ from markovlab.hmm.emissions.joint import JointNormal, spans_of
 from markovlab.hmm.emissions.stream import Stream, formulas_of, with_covariates
 from markovlab.hmm.emissions.values import StreamValues
 from markovlab.hmm.engine.passes import NONE, Densities, Engine, Pass, Plan
+from markovlab.hmm.engine.paths import RowDensities
 from markovlab.hmm.engine.stays import run_with_stays
 from markovlab.hmm.families.base import Values
 from markovlab.hmm.families.multivariate import Component
@@ -45,12 +46,14 @@ class Observations:
         self.data = data = with_covariates(data, streams, formula)
         self.sources = sources_of([text for text, _ in formulas_of(streams, formula)])
         table = table_of(data, self.sources) if self.sources else None
+        scored = list(self.recorded)
         for s, stream in enumerate(streams):
             if own := sources_of(list(stream.formulas.values())):
-                self.y[s] = np.where(has_lags(data.columns, own), self.y[s], np.nan)
+                scored[s] = scored[s] & has_lags(data.columns, own)
+                self.y[s] = np.where(scored[s], self.y[s], np.nan)
         streams = [stream.learnt(table) for stream in streams]
         self.streams = tuple(streams if keep_frames else map(Stream.framed, streams, self.y))
-        self.seen = reduce(np.logical_or, (~np.isnan(y) for y in self.y))
+        self.seen = reduce(np.logical_or, scored)
         self.known, self.state = known, known.encode(data) if known else np.empty(0, dtype=int)
         if known:
             self.seen = self.seen | (self.state >= 0)
@@ -173,8 +176,8 @@ class Observations:
             for x, one in pairs
         ]
 
-    def by_row(self, values: Sequence[Values], exact: bool) -> np.ndarray:
-        """(rows, states): log-densities, for values as `along` gives them.
+    def by_row(self, values: Sequence[Values], exact: bool) -> RowDensities:
+        """The log-densities, for values as `along` gives them.
 
         Unless `exact`, they may lack the base, and all rows must follow one member.
         """
@@ -186,7 +189,7 @@ class Observations:
                 natural[term.span] = term.family.natural(term.centre, **values[own])
             else:
                 others.append((term, values[own]))
-        total = statistics.T @ natural[:, :, 0]
+        extra = np.zeros((self.data.rows if others else 0, natural.shape[1]))
         for term, own in others:
-            total += term.by_row(own)
-        return total
+            extra += term.by_row(own)
+        return RowDensities(statistics, natural[:, :, 0], extra)

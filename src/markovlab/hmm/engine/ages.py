@@ -15,8 +15,8 @@ and to those that end. Later rows cannot bring it back: they have one density fo
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from markovlab.core.kernels import clear, empty, inlined, integers, subroutine
 from markovlab.hmm.engine.functions import log, transitions_into
 from markovlab.hmm.engine.lanes import WIDTH, any_positive, as_lanes, larger, second
 
@@ -25,7 +25,7 @@ LEAST = 1e-120  # of a probability: products of smaller ones are subnormal, whic
 NEGLIGIBLE = 1e-15
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _hazards(matrix: Any, factors: Any, edges: Any, hazard: Any, jump: Any) -> None:
     """Split a transition matrix into the chance of leaving at each age, and the next state."""
     for i in range(len(matrix)):
@@ -40,7 +40,7 @@ def _hazards(matrix: Any, factors: Any, edges: Any, hazard: Any, jump: Any) -> N
             hazard[r] = factors[r] / (factors[r] + staying)
 
 
-@njit(error_model="numpy")
+@subroutine
 def _forward(
     first: int, stop: int, keep: bool, moves: Any, density: Any, predicted: Any, weight: Any,
     left: Any, history: Any, live: Any, negligible: Any,
@@ -52,10 +52,10 @@ def _forward(
         if effects.shape[2]:
             transitions_into(effects, x, t, column, matrix)
             _hazards(matrix, factors, edges, hazard, jump)
-        row = np.uint64(t - first)
+        row = t - first
         for i in range(states):
             older, leaving, staying = second(0.0, 0.0), second(0.0, 0.0), second(0.0, 0.0)
-            scale, one = weight[t, i], np.uint64(1)
+            scale = weight[t, i]
             for r in range(edges[i], live[t, i]):
                 alpha = larger(predicted[r] * scale, LEAST)
                 if keep:
@@ -64,17 +64,17 @@ def _forward(
                 older = alpha - ending
                 leaving += ending
                 staying += older
-            oldest = min(live[t, i], edges[i + 1] - one)
+            oldest = min(live[t, i], edges[i + 1] - 1)
             predicted[oldest] += older
             left[t, i], weight[t + 1, i] = leaving, staying
-            while oldest > edges[i] + one:
+            while oldest > edges[i] + 1:
                 to_stay = predicted[oldest] - negligible * staying
                 to_end = predicted[oldest] * hazard[oldest] - negligible * leaving
                 if any_positive(larger(to_stay, to_end)):
                     break
                 predicted[oldest] = second(0.0, 0.0)
-                oldest -= one
-            live[t + 1, i] = oldest + one
+                oldest -= 1
+            live[t + 1, i] = oldest + 1
         total = second(0.0, 0.0)
         for j in range(states):
             entering = second(0.0, 0.0)
@@ -90,7 +90,7 @@ def _forward(
     return loglik
 
 
-@njit(error_model="numpy")
+@subroutine
 def _backward(
     first: int, stop: int, moves: Any, weight: Any, left: Any, history: Any, beta: Any,
     smoothed: Any, by_factors: Any, odds_score: Any, entered: Any, live: Any,
@@ -102,16 +102,16 @@ def _backward(
         if columns:
             transitions_into(effects, x, t, column, matrix)
             _hazards(matrix, factors, edges, hazard, jump)
-        row = np.uint64(t - first)
+        row = t - first
         for j in range(states):
             entered[j] = weight[t + 1, j] * beta[edges[j]]
         for i in range(states):
             ended, share, excess = second(0.0, 0.0), second(0.0, 0.0), second(0.0, 0.0)
             for j in range(states):
                 ended += jump[i, j] * entered[j]
-            scale, last = weight[t + 1, i], edges[i + 1] - np.uint64(1)
+            scale, last = weight[t + 1, i], edges[i + 1] - 1
             for r in range(edges[i], live[t, i]):
-                stayed = scale * beta[min(r + np.uint64(1), last)]
+                stayed = scale * beta[min(r + 1, last)]
                 earlier = stayed + hazard[r] * (ended - stayed)
                 beta[r] = larger(earlier, LEAST)
                 share += history[row, r] * earlier
@@ -129,7 +129,7 @@ def _backward(
                     odds_score[i, j, c] += score * x[t, column + c]
 
 
-@njit(error_model="numpy")
+@subroutine
 def pass_with_ages(
     steps: int, x: Any, effects: Any, matrix: Any, density: Any, smoothed: Any, expected: Any,
     odds_score: Any, stays: Any, tasks: Any, members: Any, filtered: Any, backward: Any,
@@ -141,32 +141,34 @@ def pass_with_ages(
     """
     all_factors, ages, all_scores = stays
     states, most, statistics = len(matrix), all_factors.shape[2], len(expected)
-    edges, size = np.zeros(states + 1, dtype=np.uint64), 0
+    edges = integers(states + 1)
+    edges[0] = size = 0
     for j in range(states):
         own = 2
         for task in tasks:
             own = max(own, ages[members[task], j])
         size += own
         edges[j + 1] = size
-    vectors, live = np.zeros((6, size, WIDTH)), np.empty((steps + 1, states), dtype=np.uint64)
+    vectors, live = empty((6, size, WIDTH)), integers((steps + 1, states))
+    clear(vectors)
     for lane in range(WIDTH):
         task = tasks[min(lane, len(tasks) - 1)]
         vectors[5, 0, lane] = NEGLIGIBLE if lane < len(tasks) else np.inf  # an idle lane needs none
         for j in range(states):
             for r in range(most):
-                at = min(np.int64(edges[j]) + r, np.int64(edges[j + 1]) - 1)
+                at = min(edges[j] + r, edges[j + 1] - 1)
                 vectors[0, at, lane] = all_factors[members[task], j, r]
                 vectors[1, at, lane] += filtered[task, j * most + r]
                 vectors[2, at, lane] = backward[task, j * most + r] if backward.size else 1.0
     lanes = as_lanes(vectors)
     factors, predicted, beta, by_factors, hazard = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
     by_row, small = (
-        as_lanes(np.empty((2, steps + 1, states, WIDTH))),
-        as_lanes(np.empty((states + 1, states, WIDTH))),
+        as_lanes(empty((2, steps + 1, states, WIDTH))),
+        as_lanes(empty((states + 1, states, WIDTH))),
     )
     weight, left, jump, entered = by_row[0], by_row[1], small[:states], small[states]
-    history = as_lanes(np.empty((BLOCK, size, WIDTH)))
-    saved = as_lanes(np.empty((steps // BLOCK + 1, size, WIDTH)))
+    history = as_lanes(empty((BLOCK, size, WIDTH)))
+    saved = as_lanes(empty((steps // BLOCK + 1, size, WIDTH)))
     moves = x, statistics, effects, matrix, factors, edges, hazard, jump
     _hazards(matrix, factors, edges, hazard, jump)
 
@@ -207,8 +209,8 @@ def pass_with_ages(
         task = tasks[lane]
         for j in range(states):
             for r in range(most):
-                at = min(np.int64(edges[j]) + r, np.int64(edges[j + 1]) - 1)
-                own = at == np.int64(edges[j]) + r
+                at = min(edges[j] + r, edges[j + 1] - 1)
+                own = at == edges[j] + r
                 filtered[task, j * most + r] = vectors[1, at, lane] * own
                 if backward.size:
                     backward[task, j * most + r] = vectors[2, at, lane]

@@ -11,9 +11,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from markovlab.core.kernels import array_at
 
 WIDTH = 16  # several registers, so that one waits on memory or a division while the rest work
+DEPTH = 4  # values that are read at once from the series of a lane
 FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 
@@ -38,17 +41,8 @@ def _view(typing: Any, array: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
-        view = context.make_array(kind)(context, builder)
-        context.populate_array(
-            view,
-            data=builder.bitcast(source.data, FLOATS.as_pointer()),
-            shape=cgutils.unpack_tuple(builder, source.shape)[:-1],
-            strides=cgutils.unpack_tuple(builder, source.strides)[:-1],
-            itemsize=context.get_constant(types.intp, 8 * WIDTH),
-            meminfo=source.meminfo,
-        )
-        context.nrt.incref(builder, kind, view._getvalue())
-        return view._getvalue()
+        shape = cgutils.unpack_tuple(builder, source.shape)[:-1]
+        return array_at(context, builder, kind, source.data, shape)
 
     return kind(array), generate
 
@@ -56,19 +50,47 @@ def _view(typing: Any, array: Any) -> Any:
 as_lanes: Any = intrinsic(_view)
 
 
-def _lanewise(build: Callable[..., Any]) -> Any:
-    """An intrinsic of two operands; a plain float is repeated across the lanes."""
+def _transposed(typing: Any, source: Any, offset: Any, starts: Any) -> Any:
+    """`DEPTH` steps of lanes, each read on from the flat index `offset + starts[lane]`."""
+    kind, run = types.UniTuple(LANES, DEPTH), ir.VectorType(ir.DoubleType(), DEPTH)
 
-    def widen(builder: Any, value: Any) -> Any:
-        if value.type == FLOATS:
-            return value
-        first = builder.insert_element(FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def pick(first: Any, second: Any, places: range) -> Any:
+            mask = ir.VectorType(ir.IntType(32), len(places))(list(places))
+            return builder.shuffle_vector(first, second, mask)
+
+        data = context.make_array(source)(context, builder, arguments[0]).data
+        places = context.make_array(starts)(context, builder, arguments[2]).data
+        data, runs = builder.gep(data, [arguments[1]]), []
+        for lane in range(WIDTH):
+            pointer = builder.gep(data, [builder.load(cgutils.gep(builder, places, lane))])
+            runs.append(builder.load(builder.bitcast(pointer, run.as_pointer()), align=8))
+        while len(runs) > 2:
+            runs = [*runs[2:], pick(runs[0], runs[1], range(2 * runs[0].type.count))]
+        steps = [pick(runs[0], runs[1], range(t, WIDTH * DEPTH, DEPTH)) for t in range(DEPTH)]
+        return context.make_tuple(builder, kind, steps)
+
+    return (kind(source, types.intp, starts), generate) if source.layout == "C" else None
+
+
+transposed: Any = intrinsic(_transposed)
+
+
+def _widened(builder: Any, value: Any) -> Any:
+    """A plain float is repeated across the lanes."""
+    if value.type == FLOATS:
+        return value
+    first = builder.insert_element(FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _lanewise(build: Callable[..., Any]) -> Any:
+    """An intrinsic of two operands."""
 
     @intrinsic
     def operation(typing: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return build(builder, *(widen(builder, value) for value in arguments))
+            return build(builder, *(_widened(builder, value) for value in arguments))
 
         return LANES(
             *(kind if kind == LANES else types.float64 for kind in (left, right))
@@ -78,14 +100,22 @@ def _lanewise(build: Callable[..., Any]) -> Any:
 
 
 def _arithmetic(instruction: str, *operators: Callable[..., Any]) -> None:
-    # "contract" allows fused multiply-add and nothing else, so NaN and infinity keep their meaning.
-    operation = _lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = (
+            value if kind == LANES else context.cast(builder, value, kind, types.float64)
+            for value, kind in zip(arguments, signature.args, strict=True)
+        )
+        left, right = (_widened(builder, value) for value in operands)
+        # "contract" allows fused multiply-add alone, so NaN and infinity keep their meaning.
+        return getattr(builder, instruction)(left, right, flags=["contract"])
 
-    def choose(left: Any, right: Any) -> Any:
-        return (lambda left, right: operation(left, right)) if LANES in (left, right) else None
+    def typer(context: Any) -> Any:
+        return lambda left, right: LANES if LANES in (left, right) else None
 
     for symbol in operators:
-        overload(symbol, strict=False)(choose)
+        type_callable(symbol)(typer)
+        for kinds in ((LANES, LANES), (LANES, types.Number), (types.Number, LANES)):
+            lower_builtin(symbol, *kinds)(generate)
 
 
 _arithmetic("fadd", operator.add, operator.iadd)
@@ -114,11 +144,21 @@ def _fraction_bits(builder: Any, bits: Any, base: Any) -> Any:
     return builder.or_(builder.and_(bits, _integers(2**52 - 1)), builder.bitcast(base, INTEGERS))
 
 
+def _add_exponent(builder: Any, bits: Any, total: Any) -> Any:
+    return builder.add(builder.lshr(bits, _integers(52)), builder.bitcast(total, INTEGERS))
+
+
+def _inverse_power(builder: Any, bits: Any, _: Any) -> Any:
+    return builder.sub(_integers(2 * 1023 << 52), builder.and_(bits, _integers(2047 << 52)))
+
+
 larger = _lanewise(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))  # y if either is NaN
 second = _lanewise(lambda b, x, y: y)  # second(0.0, c) is the constant c in every lane
 add_to_exponent = _on_bits(_add_to_exponent)  # x 2**k, where k is in the low bits of the other
 exponent_onto = _on_bits(_exponent_bits)  # the biased exponent of x, in the low bits of the other
 fraction_onto = _on_bits(_fraction_bits)  # the fraction of x, with the exponent of the other
+add_exponent = _on_bits(_add_exponent)  # the biased exponent of x, added to the other's low bits
+inverse_power = _on_bits(_inverse_power)  # 1 / 2**k, where x is 2**k times its fraction
 
 
 def _any_positive(typing: Any, x: Any) -> Any:

@@ -5,15 +5,16 @@ The laws at the cuts are exact: they come from the product of the matrices aroun
 far enough for it to have forgotten where it began, or over the whole piece if it never does.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from markovlab.core.data import Data, offsets, ranges
+from markovlab.core.kernels import kernel
 from markovlab.core.stationary import stationary_gradient, stationary_laws
 from markovlab.hmm.engine.lanes import WIDTH
-from markovlab.hmm.engine.recursions import sweep
+from markovlab.hmm.engine.recursions import LENGTH, MEMBER, SLOT, START, sweep
 from markovlab.hmm.engine.regressions import COEFFICIENTS, INPUTS, KERNELS
 from markovlab.hmm.transitions.logits import softmax, stacked
 
@@ -22,7 +23,10 @@ STRIP = 32  # each task has a whole number of strips in the arrays that are inde
 WINDOWS = (32, 96, 384)  # rows at each end of a piece, tried in turn before the whole
 FORGOTTEN = 1e-11  # relative
 NONE = np.empty((0, 0))
-START, LENGTH, MEMBER, SLOT = range(4)
+
+# glibc hands freed memory back to the system, so every pass would fault its pages in again, until
+# it has once seen a larger block freed (see M_MMAP_THRESHOLD in mallopt). This is about its limit.
+np.empty(31 * 2**20, dtype=np.uint8)
 
 
 class Plan(NamedTuple):
@@ -90,6 +94,7 @@ class Engine:
         self.opens = place == 0
         self.cut = not self.opens.all()
         self.first_piece = offsets(counts)[data.first_segment]
+        self.piece_counts = np.append(np.diff(self.first_piece), 0)  # the index -1 pads
         self.rank = np.argsort(np.argsort(-self.length, kind="stable"), kind="stable")
         self.strips = -(-self.length // STRIP)
         self.first_strip = offsets(self.strips)
@@ -128,9 +133,19 @@ class Engine:
             self.regressions[:, COEFFICIENTS] += ends[0]
             self.regressions[:, INPUTS:] += ends[1]
 
+    @cached_property
+    def uniform(self) -> np.ndarray:
+        """Which `rows` have one value, as a constant term does where nothing is missing."""
+        same = (self.rows[:, :STRIP] == self.rows[:, :1]).all(axis=1)
+        for k in np.flatnonzero(same):
+            same[k] = (self.rows[k] == self.rows[k, :1]).all()
+        return same
+
     def plan(self, indices: np.ndarray) -> Plan:
         indices = np.array(indices, dtype=np.int64, order="C")
-        tasks, pieces, slots = _tasks(indices, self.first_piece, self.start, self.length)
+        count = self.piece_counts[indices].sum()
+        tasks, pieces = np.empty((count, 4), dtype=np.int64), np.empty(count, dtype=np.int64)
+        slots = _tasks(indices, self.first_piece, self.start, self.length, tasks, pieces)
         order, owner = self.rank[pieces].argsort(kind="stable"), None
         if self.by_task:
             owner, tasks[:, MEMBER] = tasks[:, MEMBER].copy(), np.arange(len(tasks))
@@ -160,9 +175,8 @@ class Engine:
         `moves` is as `sweep` takes it. Derivatives are computed if `gradient`, and `smooth` also
         keeps the posterior.
         """
-        natural, extra = densities
         posterior = np.zeros((len(moves), plan.slots)) if smooth else NONE
-        tasks, batch = plan.tasks, natural.shape[2]
+        tasks, batch = plan.tasks, densities.natural.shape[2]
         member, opens = tasks[:, MEMBER], self.opens[plan.pieces]
         matrices, head = self.openings(plan, moves)
         if initial is None:
@@ -184,15 +198,28 @@ class Engine:
             _carry_forward(filtered, later, after[0, later - 1], weights[0, later - 1])
             if gradient:
                 _carry_back(backward, later, after[1, later], weights[1, later])
-        loglik, by_natural, by_odds = sweep(
-            self.rows, extra, tasks, plan.order, natural, moves,
-            filtered, backward, first, opens, posterior, self.regressions, None,
-        )  # fmt: skip
+        loglik, by_natural, by_odds = self.sweep(
+            densities, tasks, plan.order, moves, (filtered, backward, first), opens, posterior
+        )
         begun = sum_by(first, member, opens, batch).T if gradient and first.size else NONE
         if gradient and initial is None:
             payoff = sum_by(backward, head, opens, len(laws))
             by_odds += self.by_openings(plan, stationary_gradient(matrices, laws, payoff))
         return Pass(np.bincount(member, loglik, batch), by_natural, by_odds, posterior, begun)
+
+    def sweep(
+        self, densities: Densities, tasks: np.ndarray, order: np.ndarray, moves: np.ndarray,
+        ends: tuple[np.ndarray, ...], opens: np.ndarray, posterior: np.ndarray = NONE,
+        stays: tuple[np.ndarray, ...] | None = None,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
+        """The three outputs of `sweep`. The `ends` are its `filtered`, `backward` and `first`."""
+        (natural, extra), (filtered, backward, first) = densities, ends
+        found = np.empty(len(filtered)), np.zeros(natural.shape), np.zeros(moves.shape)
+        sweep(
+            self.rows, self.uniform, extra, tasks, order, natural, moves,
+            filtered, backward, first, opens, posterior, self.regressions, stays, *found,
+        )  # fmt: skip
+        return found
 
     def openings(self, plan: Plan, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The matrices (m, states, states) into the series' first rows, and each task's."""
@@ -222,7 +249,7 @@ class Engine:
 
         `wanted` (2, tasks) marks those whose last rows are needed, and then those whose first.
         """
-        states, (natural, extra) = len(moves), densities
+        states = len(moves)
         laws, logs = np.empty((*wanted.shape, states, states)), np.zeros((*wanted.shape, states))
         for width in self.windows:
             spare = np.maximum(tasks[:, LENGTH] - width, 0)
@@ -239,10 +266,8 @@ class Engine:
                 windows, met = windows.repeat(states, axis=0), met.repeat(states, axis=0)
             order = np.argsort(-windows[:, LENGTH], kind="stable")
             filtered = np.tile(np.eye(states), (len(task), 1))
-            found = sweep(
-                self.rows, extra, windows, order, natural, moves,
-                filtered, NONE, met, np.zeros(len(order), bool), NONE, self.regressions, None,
-            )[0]  # fmt: skip
+            ends, opens = (filtered, NONE, met), np.zeros(len(order), bool)
+            found = self.sweep(densities, windows, order, moves, ends, opens)[0]
             logs[side, task] = found.reshape(-1, states)
             laws[side, task] = after = filtered.reshape(-1, states, states)
             logs[1, whole], laws[1, whole] = logs[0, whole], laws[0, whole]
@@ -253,46 +278,49 @@ class Engine:
         return laws, np.exp(logs - logs.max(axis=2, keepdims=True))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _tasks(
-    indices: np.ndarray, first_piece: np.ndarray, start: np.ndarray, length: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    count = 0
-    for individual in indices.flat:
-        if individual >= 0:
-            count += first_piece[individual + 1] - first_piece[individual]
-    tasks, pieces = np.empty((count, 4), dtype=np.int64), np.empty(count, dtype=np.int64)
+    indices: np.ndarray, first_piece: np.ndarray, start: np.ndarray, length: np.ndarray,
+    tasks: np.ndarray, pieces: np.ndarray,
+) -> int:  # fmt: skip
+    """Fill `tasks` and `pieces`, and return the number of slots."""
     task = slot = 0
     for member in range(len(indices)):
-        for individual in indices[member]:
+        for k in range(indices.shape[1]):
+            individual = indices[member, k]
             if individual < 0:
                 continue
             for piece in range(first_piece[individual], first_piece[individual + 1]):
                 tasks[task, START], tasks[task, LENGTH] = start[piece], length[piece]
                 tasks[task, MEMBER], tasks[task, SLOT] = member, slot
                 pieces[task] = piece
-                slot += (length[piece] + STRIP - 1) // STRIP * STRIP
+                slot += (length[piece] + STRIP - 1) & -STRIP
                 task += 1
-    return tasks, pieces, slot
+    return slot
 
 
-@njit(cache=True, nogil=True)
 def sum_by(values: np.ndarray, group: np.ndarray, wanted: np.ndarray, groups: int) -> np.ndarray:
+    """(groups, columns): the sums of the `wanted` rows."""
     sums = np.zeros((groups, values.shape[1]))
-    for k in range(len(values)):
-        for j in range(values.shape[1] if wanted[k] else 0):
-            sums[group[k], j] += values[k, j]
+    _add_by(values, np.ascontiguousarray(group), wanted, sums)
     return sums
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
+def _add_by(values: np.ndarray, group: np.ndarray, wanted: np.ndarray, sums: np.ndarray) -> None:
+    for k in range(len(values)):
+        for j in range(values.shape[1] if wanted[k] else 0):
+            sums[group[k], j] += values[k, j]
+
+
+@kernel
 def _carry_forward(
     filtered: np.ndarray, later: np.ndarray, laws: np.ndarray, weights: np.ndarray
 ) -> None:
     """P(state before a `later` task | earlier rows), from the task before and its `_transfer`."""
     states = filtered.shape[1]
-    for k, task in enumerate(later):
-        total = 0.0
+    for k in range(len(later)):
+        task, total = later[k], 0.0
         for i in range(states):
             total += filtered[task - 1, i] * weights[k, i]
         for j in range(states):
@@ -302,7 +330,7 @@ def _carry_forward(
             filtered[task, j] = value / total
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _carry_back(
     backward: np.ndarray, later: np.ndarray, laws: np.ndarray, weights: np.ndarray
 ) -> None:

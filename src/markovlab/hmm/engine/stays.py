@@ -10,18 +10,14 @@ import numpy as np
 from markovlab.core.stationary import stationary_gradient, stationary_laws
 from markovlab.hmm.engine.passes import (
     FORGOTTEN,
-    LENGTH,
-    MEMBER,
     NONE,
-    SLOT,
-    START,
     Densities,
     Engine,
     Pass,
     Plan,
     sum_by,
 )
-from markovlab.hmm.engine.recursions import sweep
+from markovlab.hmm.engine.recursions import LENGTH, MEMBER, SLOT, START
 
 WARM_UP = 192  # rows on each side of a cut, which give the first guess of the laws there
 
@@ -66,7 +62,7 @@ def run_with_stays(
     ages: np.ndarray,
 ) -> Pass:
     """As `Engine.run`, for each member's `factors` and `ages`, as `DwellLaws` has them."""
-    (natural, extra), tasks, (batch, states, _) = densities, plan.tasks, factors.shape
+    tasks, (batch, states, _) = plan.tasks, factors.shape
     member, opens = tasks[:, MEMBER], engine.opens[plan.pieces]
     matrices, head = engine.openings(plan, moves)
     owner = member[opens] if len(engine.covariates) else np.arange(batch)
@@ -85,8 +81,8 @@ def run_with_stays(
         doublings = np.log2(ages.sum(axis=1)).round()[own[:, MEMBER]]
         order = np.lexsort((own[:, START], doublings, -own[:, LENGTH]))
         scores[:], ends = 0.0, tuple(x.copy() for x in ends)
-        inputs = engine.rows, extra, own, order, natural, moves, ends[0], ends[1], ends[2]
-        return *sweep(*inputs, opens, kept, engine.regressions, (factors, ages, scores)), *ends
+        stays = factors, ages, scores
+        return *engine.sweep(densities, own, order, moves, ends, opens, kept, stays), *ends
 
     filtered, later = law.reshape(len(law), -1)[head], np.flatnonzero(~opens)
     backward = np.ones_like(filtered) if gradient or len(later) else NONE
