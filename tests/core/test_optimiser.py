@@ -51,3 +51,13 @@ def test_a_step_into_nan_is_shortened():
 
     found = maximise(barrier, np.ones((1, 1)), np.eye(1))
     assert found.theta[0, 0] == pytest.approx(0.02, rel=1e-3)
+
+
+def test_a_member_that_stalls_just_short_of_degeneracy_is_degenerate():
+    def cut_off(points, members):
+        """Each rises steeply to where it cannot be computed: the first at 9, the second at 3."""
+        x = points[:, 0]
+        return np.where(x < np.array([9, 3])[members], 5 * x, np.nan), np.full(points.shape, 5.0)
+
+    found = maximise(cut_off, np.zeros((2, 1)), np.eye(1), degenerate=lambda x, _: x[:, 0] > 10)
+    assert found.value == pytest.approx([-np.inf, 15], abs=1e-3)

@@ -6,12 +6,13 @@ done. So one call of the objective serves them all, and no member's path depends
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numba import njit
 
+from markovlab.core.kernels import empty, inlined, kernel
 from markovlab.core.progress import check_interrupt
 from markovlab.core.thresholds import TOLERANCE
 
@@ -20,6 +21,7 @@ Objective = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 LONGEST_STEP = 2.0  # in any coordinate: a longer one can land on a plateau of the log-odds
 RUNAWAY = 3 * LONGEST_STEP
+STEEP = 1.0  # a slope: each tied value gives so much, by the log of a shrinking width
 RUNNING, CONVERGED, STALLED = 0, 1, 2
 
 
@@ -91,21 +93,29 @@ def maximise(
         check_interrupt()
         with np.errstate(all="ignore"):  # a wild trial point is just a step to shorten
             found, slope = objective(trial, members)
-        members, trial = _advance(
-            members, np.ascontiguousarray(found), np.ascontiguousarray(slope),
+        members, trial = members.copy(), np.empty(trial.shape)  # the objective may have kept them
+        count = _advance(
+            members, trial, np.ascontiguousarray(found), np.ascontiguousarray(slope),
             x, value, gradient, inverse, step, status, first, restarted_at, tolerance,
         )  # fmt: skip
+        members, trial = members[:count], trial[:count]
         if degenerate and iteration % 4 == 3:
             sound = ~degenerate(x[members], members)
             members, trial = members[sound], trial[sound]
     if degenerate:
         value[degenerate(x, np.arange(batch))] = -np.inf
+        # Rounding can stall a member just short of degeneracy, so look a step up its steep slopes.
+        stalled = np.flatnonzero((status == STALLED) & (value > -np.inf))
+        if len(stalled):
+            ahead = x[stalled] + LONGEST_STEP * np.sign(np.trunc(gradient[stalled] / STEEP))
+            value[stalled[degenerate(ahead, stalled)]] = -np.inf
     return Optimum(x, value, (status == CONVERGED) & (value > -np.inf))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _advance(
     members: np.ndarray,
+    trial: np.ndarray,
     found: np.ndarray,
     slope: np.ndarray,
     x: np.ndarray,
@@ -117,21 +127,21 @@ def _advance(
     first: np.ndarray,
     restarted_at: np.ndarray,
     tolerance: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Accept or shorten each member's step. Returns who goes on, and their next trial points.
+) -> int:
+    """Accept or shorten each member's step, and return how many go on.
 
+    Those move to the front of `members`, with their next points in `trial`.
     `inverse` is the inverse Hessian, and `first` the diagonal that it began with.
     """
     size = x.shape[1]
-    running, trial = np.empty_like(members), np.empty_like(slope)
-    change, image = np.empty(size), np.empty(size)
+    change, image = empty(size), empty(size)
     count = 0
-    for k, b in enumerate(members):
-        promised, check = 0.0, found[k]
+    for k in range(len(members)):
+        b, promised, check = members[k], 0.0, found[k]
         for i in range(size):
             promised += gradient[b, i] * step[b, i]
             check += slope[k, i]
-        rise = found[k] - value[b] if np.isfinite(check) else -np.inf
+        rise = found[k] - value[b] if math.isfinite(check) else -np.inf
         small = max(tolerance, 1e-14 * abs(found[k]))  # rounding hides less in a long series
         if rise >= 1e-4 * promised:  # the Armijo condition
             for i in range(size):
@@ -159,7 +169,7 @@ def _advance(
             # Restart if the inverse Hessian has collapsed in a direction that still rises.
             steepness = 0.0
             for i in range(size):
-                steepness += first[b, i] * gradient[b, i] ** 2
+                steepness += first[b, i] * gradient[b, i] * gradient[b, i]
             if steepness > 100 * max(tolerance, 1e-14 * abs(value[b])):
                 for i in range(size):
                     for j in range(size):
@@ -167,14 +177,14 @@ def _advance(
                 _newton_step(inverse, gradient, step, b)
                 status[b], restarted_at[b] = RUNNING, value[b]
         if status[b] == RUNNING:
-            running[count] = b
+            members[count] = b
             for i in range(size):
                 trial[count, i] = x[b, i] + step[b, i]
             count += 1
-    return running[:count], trial[:count]
+    return count
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _update(
     inverse: np.ndarray, step: np.ndarray, b: int, change: np.ndarray, image: np.ndarray
 ) -> None:
@@ -201,7 +211,7 @@ def _update(
             inverse[b, i, j] += along * (weight * step[b, j] - image[j]) - across * step[b, j]
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _newton_step(inverse: np.ndarray, gradient: np.ndarray, step: np.ndarray, b: int) -> float:
     """Set member b's next step, and return the rise that the full step would give."""
     size = step.shape[1]
@@ -221,7 +231,7 @@ def _newton_step(inverse: np.ndarray, gradient: np.ndarray, step: np.ndarray, b:
         # takes the whole of every step, and the others stand still.
         for i in range(size):
             if abs(step[b, i]) > RUNAWAY:
-                factor = np.sqrt(RUNAWAY / abs(step[b, i]))
+                factor = math.sqrt(RUNAWAY / abs(step[b, i]))
                 for j in range(size):
                     inverse[b, i, j] *= factor
                     inverse[b, j, i] *= factor
