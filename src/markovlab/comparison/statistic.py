@@ -111,20 +111,28 @@ def likelihood_ratio(samples: Samples, hypothesis: Hypothesis, starts: Starts) -
 
 
 def fit_freely(samples: Samples, starts: Starts) -> list[Optimum]:
-    return [_fit_sample(samples, j, starts) for j in range(len(samples))]
+    """Samples of one model and size make one batch: each call of a likelihood has a fixed cost."""
+    each = list(range(len(samples)))
+    alike = samples.shared and len({indices.shape for indices in samples.indices}) == 1
+    groups = [each] if alike and not samples.mixed and samples.batch > 1 else [[j] for j in each]
+    return [fit for group in groups for fit in _fit_together(samples, group, starts)]
 
 
-def _fit_sample(samples: Samples, j: int, starts: Starts) -> Optimum:
-    fitter, indices, span = samples.likelihoods[j].fitter, samples.indices[j], samples.spans[j]
-    inverse = None if starts.information is None else np.linalg.inv(starts.information[span, span])
-    centres = starts.centres(samples.batch)[:, span]
+def _fit_together(samples: Samples, group: list[int], starts: Starts) -> list[Optimum]:
+    fitter, spans = samples.likelihoods[group[0]].fitter, [samples.spans[j] for j in group]
+    indices, centres = np.vstack([samples.indices[j] for j in group]), starts.centres(samples.batch)
+    inverse = None
+    if starts.information is not None:
+        inverse = np.linalg.inv([starts.information[span, span] for span in spans])
+        inverse = inverse.repeat(samples.batch, axis=0) if len(group) > 1 else inverse[0]
+    centres = np.vstack([centres[:, span] for span in spans])
     best = fitter.local(centres, indices, inverse_hessian=inverse, tolerance=starts.tolerance)
 
     def local(points: np.ndarray, members: np.ndarray, tolerance: float) -> Optimum:
         return fitter.local(points, indices[members], tolerance=tolerance)
 
-    _search(best, local, starts.points[:, span], starts)
-    return best
+    _search(best, local, np.array([starts.points[:, span] for span in spans]), starts)
+    return [best[members] for members in np.arange(len(indices)).reshape(len(group), -1)]
 
 
 def match(samples: Samples, free: Sequence[Optimum]) -> list[Optimum]:
@@ -160,7 +168,7 @@ def fit_restricted(
     if len(members) and not (hypothesis.total and isinstance(samples.likelihoods[0], ClosedForm)):
         points = _from_free_fits(samples, hypothesis, samples.interior(reference[members]))
         _improve(best, local, members, points, starts)
-    _search(best, local, starts.points, starts)
+    _search(best, local, starts.points[None], starts)
     return best
 
 
@@ -175,17 +183,21 @@ def _from_free_fits(samples: Samples, hypothesis: Hypothesis, theta: np.ndarray)
 
 
 def _search(best: Optimum, local: Local, points: np.ndarray, starts: Starts) -> None:
-    """Improve `best` from the first starts, and from the reserve wherever there is doubt."""
+    """Improve `best` from the first starts, and from the reserve wherever there is doubt.
+
+    The members come in equal runs, and `points` (runs, count, d) has the starts of each.
+    """
 
     def attempt(members: np.ndarray, some: np.ndarray) -> np.ndarray:
-        return _improve(best, local, members, np.tile(some, (len(members), 1)), starts)
+        own = some[members * len(some) // len(best.value)]
+        return _improve(best, local, members, own.reshape(len(own) * own.shape[1], -1), starts)
 
     doubtful = ~best.converged
     if starts.first:
-        agreeing = attempt(np.arange(len(best.value)), points[: starts.first])
+        agreeing = attempt(np.arange(len(best.value)), points[:, : starts.first])
         doubtful = ~best.converged | (agreeing < thresholds.RESAMPLE_AGREEMENT)
-    if doubtful.any() and len(points) > starts.first:
-        attempt(np.flatnonzero(doubtful), points[starts.first :])
+    if doubtful.any() and points.shape[1] > starts.first:
+        attempt(np.flatnonzero(doubtful), points[:, starts.first :])
 
 
 def _improve(

@@ -31,8 +31,8 @@ class HMMLikelihood(Likelihood):
         self.spec, self.observations, self.data = spec, observations, observations.data
         scored = observations.known.scored if observations.known else ()
         self.layout = HMMLayout(spec, observations.streams, observations.design, scored)
-        self.observed = self.data.totals(observations.seen)
-        base = observations.base
+        seen, base = observations.seen, observations.base
+        self.observed = np.diff(self.data.first_row) if seen.all() else self.data.totals(seen)
         # The last entry serves the index -1, which pads.
         self._base = None if base is None else np.append(self.data.totals(base), 0.0)
 

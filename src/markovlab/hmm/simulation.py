@@ -166,13 +166,15 @@ def simulate_like(
 
     Where an old one's state is known, so is the state that the new one happens to be in.
     """
-    blank, rows, recorded = old.blank(individuals), old.rows_of(individuals), None
+    blank, recorded = old.blank(individuals), None
     if not all(present.all() for present in old.recorded):
+        rows = old.rows_of(individuals)
         recorded = [present[rows] for present in old.recorded]
     member = member.repeat(np.diff(blank.first_row))
     path, drawn = Simulation(chain, old.design, values, blank, member, recorded).draw(rng)
     if old.known:
-        drawn[old.known.column] = old.known.decode(np.where(old.state[rows] >= 0, path, -1))
+        scored = old.state[old.rows_of(individuals)] >= 0
+        drawn[old.known.column] = old.known.decode(np.where(scored, path, -1))
     return replace(blank, columns=blank.columns | drawn)
 
 
