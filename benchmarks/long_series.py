@@ -29,11 +29,14 @@ def passes() -> list[dict]:
         law = normal(states)
         y = law.simulate(ROWS, rng=states)
         peers = {name: module.passes(law, y) for name, module in modules.items()}
-        rows += compare_passes(f"W3, {states} states", law, y, peers)
+        rows += compare_passes(f"W3, {states} states", law, y, peers, viterbi=3)
     return rows
 
 
-def compare_passes(workload: str, law: HMMLaw, data: object, peers: dict[str, dict]) -> list[dict]:
+def compare_passes(
+    workload: str, law: HMMLaw, data: object, peers: dict[str, dict], viterbi: float = 2
+) -> list[dict]:
+    """The target is twice the faster peer's speed, and `viterbi` times for the path."""
     rows = []
     for name, (method, tolerance) in PASSES.items():
         ours = fastest(lambda method=method: getattr(law, method)(data), 0.2)
@@ -41,7 +44,8 @@ def compare_passes(workload: str, law: HMMLaw, data: object, peers: dict[str, di
         timed = {peer: fastest(works[name], 0.2) for peer, works in peers.items()}
         for peer, theirs in timed.items():
             require_close(f"{workload}, {name} of {peer}", found, theirs.result, tolerance)
-        rows.append(_against_fastest(f"{workload}: {name}", ours, timed, 2))
+        target = viterbi if name == "Viterbi" else 2
+        rows.append(_against_fastest(f"{workload}: {name}", ours, timed, target))
     return rows
 
 

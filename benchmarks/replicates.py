@@ -56,4 +56,4 @@ def _dynamax(ours: Timed, pairs: np.ndarray, maxima: np.ndarray) -> dict:
     require_close("dynamax's maxima", maxima, theirs.result[: len(maxima)], 1e-6, share=0.98)
     require_same_law("the statistics", ours.result.statistics, theirs.result @ [2, 2, -2])
     note = f"jit, vmap, BFGS from the inverse information; peer on {len(pairs):,} replicates"
-    return row(WORKLOAD, ours, "dynamax", theirs.times(1 / len(pairs)), 10, note)
+    return row(WORKLOAD, ours, "dynamax", theirs.times(1 / len(pairs)), 15, note)
