@@ -167,6 +167,10 @@ class _Compiler(compiler.CompilerBase):
             if collecting:
                 gc.enable()
 
+    # CPython keeps frames in small blocks, and maps and unmaps one for every call across the end
+    # of the last. After a frame this large there is room for all the calls that the compiler makes.
+    compile_extra.__code__ = compile_extra.__code__.replace(co_stacksize=2**15)
+
 
 def _whole_numbers(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
     """Those of an integer or a tuple of them. Anything else has none."""
