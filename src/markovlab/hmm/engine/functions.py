@@ -5,10 +5,10 @@ from math import factorial
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 from scipy import special
 
+from markovlab.core.kernels import inlined, subroutine
 from markovlab.hmm.engine.lanes import add_to_exponent, exponent_onto, fraction_onto, larger, second
 
 LOG_2, ROOT_2, LOG_2PI = float(np.log(2.0)), float(np.sqrt(2.0)), float(np.log(2 * np.pi))
@@ -40,7 +40,7 @@ I0_LESS_I1_SERIES = _on_half_line(
 )
 
 
-@njit(error_model="numpy")
+@inlined
 def exp(x: Any) -> Any:
     """For x up to 700, with exp(-300) as the least: x = k log 2 + r, and the series for r."""
     x = larger(-300.0, x)
@@ -53,13 +53,13 @@ def exp(x: Any) -> Any:
     return add_to_exponent(1.0 + r * (low + square * square * high), rounded)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def capped_exp(x: Any) -> Any:
     """For any x, with exp(300) as the most."""
     return exp(0.0 - larger(-300.0, 0.0 - x))
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _horner(series: Any, x: Any) -> Any:
     total = second(0.0, series[0])
     for k in range(1, len(series)):
@@ -67,7 +67,7 @@ def _horner(series: Any, x: Any) -> Any:
     return total
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def log(x: Any) -> Any:
     """x = m 2**k with m near 1, and log m = 2 arctanh((m - 1) / (m + 1))."""
     scaled = x * ROOT_2
@@ -76,7 +76,7 @@ def log(x: Any) -> Any:
     return twos * LOG_2 + (s + s) * _horner(ARCTANH_SERIES, s * s)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def log1p(x: Any) -> Any:
     """As `log`, but 1 + x only gives the power of two, so that a small x keeps its digits."""
     biased = exponent_onto((1.0 + x) * ROOT_2, 2.0**52)
@@ -85,7 +85,7 @@ def log1p(x: Any) -> Any:
     return (biased - (2.0**52 + 1023)) * LOG_2 + (s + s) * _horner(ARCTANH_SERIES, s * s)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def half_turn(angle: Any) -> Any:
     """The sine and cosine of half the angle, once that is brought between -pi and pi."""
     half = 0.5 * angle - np.pi * ((angle * (0.5 / np.pi) + ROUNDER) - ROUNDER)
@@ -93,7 +93,7 @@ def half_turn(angle: Any) -> Any:
     return half * _horner(SINE_SERIES, square), _horner(COSINE_SERIES, square)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def stirling(x: Any) -> Any:
     """log Gamma(x) less the leading terms of Stirling's series at x + 8; and its derivative."""
     z, u = x + 8.0, x * (x + 7.0)
@@ -109,7 +109,7 @@ def stirling(x: Any) -> Any:
     )
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def log_gamma(x: Any) -> Any:
     """log Gamma(x) and its derivative."""
     z, (rest, slope) = x + 8.0, stirling(x)
@@ -117,14 +117,14 @@ def log_gamma(x: Any) -> Any:
     return (z - 0.5) * log_z - z + 0.5 * LOG_2PI + rest, log_z + slope
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def rising_from(x: Any) -> Any:
     """What `log_rising` needs of x alone."""
     rest, slope = stirling(x)
     return x, 1.0 / (x + 8.0), log(x + 8.0) - 1.0, rest, slope
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def log_rising(of_x: Any, y: Any) -> Any:
     """log Gamma(x + y) - log Gamma(x) and its derivative by x. No digits cancel at a large x."""
     x, inverse, factor, first_rest, first_slope = of_x
@@ -133,7 +133,7 @@ def log_rising(of_x: Any, y: Any) -> Any:
     return value, growth + (slope - first_slope)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def log_bessel(x: Any) -> Any:
     """log I0(x) - x, and minus its derivative, which is 1 - I1(x) / I0(x)."""
     inverse = 1.0 / (x + BESSEL_KNEE)
@@ -144,7 +144,7 @@ def log_bessel(x: Any) -> Any:
     return 0.5 * log(scaled * scaled * inverse), gap * inverse / scaled
 
 
-@njit(error_model="numpy", forceinline=True)
+@subroutine
 def transitions_into(effects: Any, x: Any, t: int, first: int, matrix: Any) -> None:
     """The matrix into row t: a softmax of log-odds linear in the columns of x from `first`."""
     states, _, columns = effects.shape

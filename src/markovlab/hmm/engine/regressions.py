@@ -11,8 +11,8 @@ A t law has three parameters, so its df are a regression of their own, just befo
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from markovlab.core.kernels import inlined, subroutine
 from markovlab.hmm.engine.functions import (
     LOG_2PI,
     capped_exp,
@@ -42,7 +42,7 @@ KERNEL, A_TERMS, B_TERMS, COEFFICIENTS, INPUTS, COLUMNS = range(6)
 ONE = np.uint64(1)  # an unsigned index needs no check for counting from the end
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _of_b(kernel: int, b: Any) -> Any:
     """What depends on b alone, and so is the same in every row where b has no formula."""
     if kernel == VON_MISES:
@@ -52,14 +52,14 @@ def _of_b(kernel: int, b: Any) -> Any:
     return capped_exp(0.0 - b), b, b
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _normal(y: Any, mean: Any, of_b: Any) -> Any:
     precision, log_sd, _ = of_b
     z = (y - mean) * precision
     return -0.5 * z * z - log_sd - 0.5 * LOG_2PI, z * precision, z * z - 1.0
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _bernoulli(y: Any, odds: Any) -> Any:
     size = larger(odds, 0.0 - odds)
     lesser = exp(0.0 - size)
@@ -68,13 +68,13 @@ def _bernoulli(y: Any, odds: Any) -> Any:
     return y * odds - 0.5 * (odds + size) - log(1.0 + lesser), y - probability, odds
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _poisson(y: Any, log_rate: Any) -> Any:
     rate = capped_exp(log_rate)
     return y * log_rate - rate, y - rate, rate
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _gamma(y: Any, log_y: Any, log_mean: Any, of_b: Any) -> Any:
     precision, log_sd, _ = of_b
     ratio = capped_exp(log_mean) * precision
@@ -86,7 +86,7 @@ def _gamma(y: Any, log_y: Any, log_mean: Any, of_b: Any) -> Any:
     return value, 2.0 * by_shape + by_rate, -2.0 * (by_shape + by_rate)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _von_mises(y: Any, mean: Any, of_b: Any) -> Any:
     concentration, level, shortfall = of_b
     sine, cosine = half_turn(y - mean)
@@ -98,7 +98,7 @@ def _von_mises(y: Any, mean: Any, of_b: Any) -> Any:
     )
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _linear(eta: Any, first: int, terms: int, j: int, x: Any, t: int, column: int) -> Any:
     total = eta[first, j]
     for k in range(1, terms):
@@ -106,7 +106,7 @@ def _linear(eta: Any, first: int, terms: int, j: int, x: Any, t: int, column: in
     return total
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _linked(table: Any, r: int, eta: Any, j: int, x: Any, t: int) -> Any:
     """The a and b of regression r, in state j and row t."""
     first, column, terms = table[r, COEFFICIENTS], table[r, COLUMNS], table[r, A_TERMS]
@@ -116,13 +116,13 @@ def _linked(table: Any, r: int, eta: Any, j: int, x: Any, t: int) -> Any:
     )
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _store(r: int, j: int, t: int, weight: Any, found: Any, density: Any, scores: Any) -> None:
     density[t, j] += weight * found[0]
     scores[r, 0, j, t], scores[r, 1, j, t] = weight * found[1], weight * found[2]
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _at_most(linked: Any, most: float) -> Any:
     """exp(linked), held at `most`; and the derivative of that by `linked`."""
     room = larger(0.0, np.log(most) - linked)
@@ -134,7 +134,7 @@ def _at_most(linked: Any, most: float) -> Any:
 # depends on the parameters alone is computed in the first row, and again only if it can change.
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _add_student(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
     inputs, df_terms = table[r, INPUTS], table[r - 1, A_TERMS]
     changing = df_terms + table[r, B_TERMS] > 2
@@ -155,7 +155,7 @@ def _add_student(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into:
         into[1][r - 1, 0, j, t] = x[t, inputs] * slope * (df * (by_level - fall) + by_scale)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _add_weibull(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
     """The response is log y."""
     inputs, shape = table[r, INPUTS], second(0.0, 0.0)
@@ -169,7 +169,7 @@ def _add_weibull(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into:
         _store(r, j, t, x[t, inputs], found, *into)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _add_cauchy(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
     """The responses are the sine and cosine of y / 2."""
     inputs = table[r, INPUTS]
@@ -191,7 +191,7 @@ def _add_cauchy(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: 
         _store(r, j, t, x[t, inputs], (level - log(distance), pull * sine * cosine, by_odds), *into)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _add_counts(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: Any) -> None:
     """Negative binomial."""
     inputs = table[r, INPUTS]
@@ -212,7 +212,7 @@ def _add_counts(table: Any, r: int, j: int, steps: int, x: Any, eta: Any, into: 
         _store(r, j, t, x[t, inputs], found, *into)
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _normalise(table: Any, last: int, steps: int, x: Any, density: Any, scores: Any) -> None:
     """The softmax of the levels that end with the `last`, whose `scores` hold their log-odds."""
     first = last
@@ -233,7 +233,7 @@ def _normalise(table: Any, last: int, steps: int, x: Any, density: Any, scores: 
                 scores[r, 0, j, t] = x[t, table[r, INPUTS] + 1] - scores[r, 0, j, t] * total
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _add_form(table: Any, r: int, steps: int, x: Any, eta: Any, density: Any) -> None:
     """The coefficients are those of x[a] x[b], for each input a and each b up to a."""
     inputs, stop = np.uint64(table[r, INPUTS]), np.uint64(table[r, COLUMNS])
@@ -249,7 +249,7 @@ def _add_form(table: Any, r: int, steps: int, x: Any, eta: Any, density: Any) ->
             density[t, j] = total
 
 
-@njit(error_model="numpy", forceinline=True)
+@inlined
 def _add_products(table: Any, r: int, steps: int, x: Any, smoothed: Any, by_eta: Any) -> None:
     """The gradient of `_add_form`."""
     inputs, stop = np.uint64(table[r, INPUTS]), np.uint64(table[r, COLUMNS])
@@ -263,7 +263,7 @@ def _add_products(table: Any, r: int, steps: int, x: Any, smoothed: Any, by_eta:
                     k += ONE
 
 
-@njit(error_model="numpy")
+@subroutine
 def add_densities(table: Any, steps: int, x: Any, eta: Any, density: Any, scores: Any) -> None:
     """Add to `density` (rows, states), and fill `scores` (regressions, 2, states, rows)."""
     for r in range(len(table)):
@@ -308,7 +308,7 @@ def add_densities(table: Any, steps: int, x: Any, eta: Any, density: Any, scores
             _normalise(table, r, steps, x, density, scores)
 
 
-@njit(error_model="numpy")
+@subroutine
 def add_gradient(table: Any, steps: int, x: Any, smoothed: Any, scores: Any, by_eta: Any) -> None:
     """Add the scores, under the probabilities `smoothed[t + 1]` of row t, to `by_eta`."""
     for r in range(len(table)):
