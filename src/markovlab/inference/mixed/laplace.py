@@ -9,7 +9,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import helmert
 
 from markovlab.core.derivatives import STEP, positive_definite
 from markovlab.core.interfaces import Likelihood
@@ -120,6 +119,8 @@ def approximate(
     guide: Expansion,
 ) -> Laplace:
     """The approximation around the modes that `guide` leads to."""
+    from scipy.linalg import helmert  # a pooled fit need not wait for this
+
     start, covariance = guide.posterior(beta, loadings)
     modes = find_modes(likelihood, beta, loadings, individuals, start, covariance)
     if len(lost := np.flatnonzero(np.isinf(modes.value))):  # try from the typical individual
