@@ -27,11 +27,13 @@ def analysis(
         def run(**options: Any) -> None:
             from markovlab.cli import output, request
             from markovlab.io.compiled import with_sound_cache
+            from markovlab.io.loading import quick_loading
 
             output.check_targets(options := check(options))
-            found = request.read(options, chain)
-            output.account(found)
-            with_sound_cache(lambda: output.finish(options, analyse(found), found))
+            with quick_loading():
+                found = request.read(options, chain)
+                output.account(found)
+                with_sound_cache(lambda: output.finish(options, analyse(found), found))
 
         return o.command(o.DATA, *sections, o.DIALECT)(run)
 

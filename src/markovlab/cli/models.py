@@ -1,4 +1,4 @@
-"""From a command's options to the specification of its hidden Markov model."""
+"""From a command's options to its hidden Markov model."""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +10,8 @@ from markovlab.core.errors import InputError, listing, unknown
 from markovlab.core.formulas import parse
 from markovlab.hmm.families import Binomial, Family, MultivariateNormal
 from markovlab.hmm.families.circular import Circular
-from markovlab.io.store.models import family_class
+from markovlab.hmm.model import HMM
+from markovlab.io.store.models import build_hmm, family_class
 from markovlab.study.columns import sparse_columns
 
 Options = dict[str, Any]
@@ -22,7 +23,7 @@ HIDDEN = (
 )  # fmt: skip
 
 
-def hmm_spec(options: Options, columns: list[str], from_positions: bool) -> Options:
+def hmm_of(options: Options, columns: list[str], from_positions: bool) -> HMM:
     if given := [name for name in ("missing", "mixture") if options.get(name)]:
         raise click.UsageError(f"--{given[0]} is for chains: give --order.")
     joint = {",".join(own): own for own in joint_columns(options)}
@@ -56,16 +57,17 @@ def hmm_spec(options: Options, columns: list[str], from_positions: bool) -> Opti
             raise click.UsageError("--degrees is for a column of angles with a circular family.")
         for stream in angles:
             specs[stream]["degrees"] = True
-    return {
-        "states": options.get("states") or 2,
-        "streams": specs,
-        "transitions": options["transitions"],
-        "random": one_or_list(options["random"], "auto"),
-        "initial": _initial(options["initial"] or "auto"),
-        "dwell": options["dwell"],
-        "forbidden": [_move(text) for text in options.get("forbidden", ())],
-        "known": _known(options),
-    }
+    random = one_or_list(options["random"], "auto")
+    return build_hmm(
+        specs,
+        states=options.get("states") or 2,
+        transitions=options["transitions"],
+        random=None if random in ("none", "None") else random,
+        initial=_initial(options["initial"] or "auto"),
+        dwell=options["dwell"],
+        forbidden=[_move(text) for text in options.get("forbidden", ())],
+        known=_known(options),
+    )
 
 
 def _constrain(specs: Options, kinds: dict[str, Family], options: Options) -> None:

@@ -16,7 +16,7 @@ from markovlab.cli.models import (
     Options,
     formulas_in,
     given_families,
-    hmm_spec,
+    hmm_of,
     joint_columns,
     one_or_list,
     sparse_in,
@@ -71,8 +71,7 @@ class Request:
         if options.get("order") is not None:
             chain = {name: options[name] for name in ("order", "mixture")}
             return build_model(chain | {"missing": self.missing(options)})
-        spec = hmm_spec(options, self.streams, self.from_positions)
-        return named_for_all(build_model(spec), self.table)
+        return named_for_all(hmm_of(options, self.streams, self.from_positions), self.table)
 
     def settings(self, *names: str) -> Options:
         """The seed and these options, as the library takes them."""

@@ -1,11 +1,13 @@
-"""From a specification to its model, and back."""
+"""From a specification to its model, and back.
+
+pydantic and the chains are imported where they are used, so that a command need not wait for them.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
 from markovlab.core.errors import InputError, unknown
 from markovlab.core.inputs import VALUE
-from markovlab.core.specs import POOLED, ChainSpec, FamilySpec, HMMSpec
 from markovlab.hmm import families
 from markovlab.hmm.families.base import Family
 from markovlab.hmm.model import HMM
@@ -25,17 +27,18 @@ def family_class(name: str) -> type[Family]:
     return FAMILIES[key(name)]
 
 
-def _family(spec: FamilySpec) -> Family:
-    kind = family_class(spec.family)
+def _family(spec: Mapping[str, Any]) -> Family:
+    kind = family_class(spec["family"])
+    fixed, formulas = spec["fixed"] or {}, spec["formulas"] or {}
     apart = "family", "columns", "fixed", "formulas"
-    options = {name: x for name, x in spec if x and name not in apart}
-    for name in (spec.fixed or {}).keys() & (spec.formulas or {}):
+    options = {name: x for name, x in spec.items() if x and name not in apart}
+    for name in fixed.keys() & formulas:
         raise InputError(f"The parameter {name!r} cannot both be fixed and have a formula.")
-    for name in (name for name, x in (spec.fixed or {}).items() if isinstance(x, str)):
+    for name in (name for name, x in fixed.items() if isinstance(x, str)):
         raise InputError(f"The fixed {name} must be numbers. A formula goes under `formulas`.")
-    if kind is families.Categorical and (spec.fixed or (spec.shared and not spec.formulas)):
+    if kind is families.Categorical and (fixed or (spec["shared"] and not formulas)):
         raise InputError("The probabilities of a categorical family cannot be fixed or shared.")
-    return kind(**options | (spec.fixed or {}) | (spec.formulas or {}))
+    return kind(**options | fixed | formulas)
 
 
 def build_model(spec: Mapping[str, Any]) -> Any:
@@ -44,8 +47,10 @@ def build_model(spec: Mapping[str, Any]) -> Any:
     >>> build_model({"states": 2, "streams": {"angle": {"family": "vonmises", "shared": ["mean"]}}})
     HMM(2, {'angle': VonMises(shared=('mean',))})
     """
+    from markovlab.core.specs import POOLED, ChainSpec, HMMSpec
+
     if "order" in spec:
-        from markovlab.chains import MarkovChain, MixtureChain  # an HMM need not wait for these
+        from markovlab.chains import MarkovChain, MixtureChain
 
         given = ChainSpec.checked(spec, "The model").model_dump(exclude_none=True)
         if given.pop("mixture", False):
@@ -53,15 +58,20 @@ def build_model(spec: Mapping[str, Any]) -> Any:
         return MarkovChain(**given)
     options = dict(HMMSpec.checked(spec, "The model"))
     options["random"] = None if options["random"] == POOLED else options["random"]
-    streams = {
-        tuple(one.columns) if one.columns else name: _family(one)
-        for name, one in options.pop("streams").items()
-    }
-    return HMM(family=streams[VALUE] if list(streams) == [VALUE] else streams, **options)
+    streams = {name: dict(one) for name, one in options.pop("streams").items()}
+    return build_hmm(streams, **options)
+
+
+def build_hmm(streams: Mapping[str, Mapping[str, Any]], **options: Any) -> HMM:
+    """From the fields of each `FamilySpec` and the other arguments of `HMM`, of the right types."""
+    made = {tuple(one.get("columns") or ()) or name: _family(one) for name, one in streams.items()}
+    return HMM(family=made[VALUE] if list(made) == [VALUE] else made, **options)
 
 
 def model_spec(model: object) -> dict[str, Any] | None:
     """The inverse of `build_model`, or None for a model that holds the user's own code."""
+    from markovlab.core.specs import HMMSpec
+
     if not isinstance(model, HMM):
         from markovlab.chains import MarkovChain, MixtureChain
 
