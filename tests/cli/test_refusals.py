@@ -26,7 +26,7 @@ from markovlab.cli import markovlab
         ("fit d.csv --decode s.xlsx", ".csv, .tsv or .parquet"),
         ("fit d.csv --by-individual d.csv", "--by-individual would overwrite"),
         ("fit d.csv --value size --random maen", "Did you mean 'mean'"),
-        ("fit d.csv --value size --initial first", "must be auto, stationary, free"),
+        ("fit d.csv --value size --initial first", "choices are: auto, stationary, free"),
         ("fit d.csv --value size --initial 1,0,0", "Give 2 initial probabilities"),
         ("compare d.csv --value size --by line --random none --equal spread", "--random"),
         ("fit d.csv --save d.csv/r.json", "not a writable folder"),
