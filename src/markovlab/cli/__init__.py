@@ -45,7 +45,9 @@ def markovlab() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit code."""
     try:
-        return markovlab.main(arguments, "markovlab", standalone_mode=False) or 0
+        # Left to expand arguments on Windows, click would take "~ dose" for a user's home folder.
+        settings: dict[str, Any] = {"standalone_mode": False, "windows_expand_args": False}
+        return markovlab.main(arguments, "markovlab", **settings) or 0
     except OSError as error:  # such as a full disk under the output, or under numba's cache
         place = f" ({error.filename})" if error.filename else ""
         click.echo(f"Error: {error.strerror or error}{place}.", err=True)

@@ -18,9 +18,22 @@ FORMATS = (
     "table, deeplabcut, sleap, movebank, ethovision, idtracker, fimtrack, schleyer, trackmate, "
     "trex, trikinetics"
 )
-FILE = click.Path(dir_okay=False, path_type=Path)
 COUNT = click.IntRange(min=1)
 Decorator = Callable[[Any], Any]
+
+
+class UserPath(click.Path):
+    """A path that may start with ~, which Windows' shells leave as it is."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(path_type=Path, **settings)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(value)
+        return super().convert(path.expanduser() if path.parts[:1] == ("~",) else value, param, ctx)
+
+
+FILE = UserPath(dir_okay=False)
 
 
 class Option(click.Option):
@@ -243,7 +256,7 @@ CALIBRATION = section(
 )
 JSON = section("Output", flag("--json as_json", "Print one JSON object."))
 PLOT = option("--plot", "PATH", "A folder for the figures; or a .png, .pdf or .svg file for the "
-              "first, with the others beside it.", type=click.Path(path_type=Path))
+              "first, with the others beside it.", type=UserPath())
 STORED = [*JSON, *section(
     "Output",
     option("--save", "FILE", "Save the result, for `markovlab show` or markovlab.load.", type=FILE),
@@ -255,9 +268,12 @@ RESULT = [*STORED, *section("Output", PLOT)]
 
 def grouped(options: dict[str, Any]) -> dict[str, Any]:
     """Without --by, the groups are the files or folders. With a sheet, that is seldom meant."""
+    from markovlab.io.files import matches
+
     if options["sheet"] and not options["by"]:
         raise click.UsageError("Name the sheet's column of groups with --by, or give --by file.")
-    folders = len(options["files"]) > 1 and all(Path(name).is_dir() for name in options["files"])
+    named = [path for name in options["files"] for path in matches(name)]
+    folders = len(named) > 1 and all(path.is_dir() for path in named)
     return options | {"by": options["by"] or ("folder" if folders else "file")}
 
 

@@ -19,7 +19,7 @@ from markovlab.core.errors import InputError
 from markovlab.io import files
 from markovlab.io.readers.sheets import read_sheet
 from markovlab.io.store.plain import plain
-from markovlab.io.write import atomic, check_ending, write_table
+from markovlab.io.write import atomic, check_ending, check_free, write_table
 
 MOST_NOTES = 12
 IMAGES = (".png", ".pdf", ".svg")
@@ -64,6 +64,7 @@ def check_targets(options: Options) -> None:
     seen: set[Path] = set()
     for name in ("save", *TABLES, "plot"):
         if path := options.get(name):
+            check_free(path)
             target = path.resolve()
             if target in inputs | seen:
                 raise InputError(f"`{name}` would overwrite {path}, which this command uses.")

@@ -14,13 +14,15 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any
+from pathlib import Path, PurePath
+from typing import IO, Any, TypeVar
 
 import charset_normalizer
 import pyarrow as pa
 
 from markovlab.core.errors import InputError, LimitError
+
+P = TypeVar("P", bound=PurePath)
 
 MAX_BYTES = 8 * 2**30
 MAX_WHOLE = 2**30  # of a file that is unpacked into memory, as a workbook is
@@ -36,6 +38,7 @@ _NEVER = {
     ".avi", ".jpg", ".json", ".log", ".mkv", ".mov", ".mp4", ".npy", ".pdf", ".pickle", ".pkl",
     ".png", ".pv", ".results", ".settings", ".slp", ".tif", ".tiff", ".toml", ".xml", ".yaml",
 }  # fmt: skip
+_EXCEL_LOCK = "~$"  # starts the name of a file that lies beside a workbook while that is open
 
 
 def _only_member(path: Path) -> IO[bytes]:
@@ -132,16 +135,27 @@ def _not_text(path: Path) -> InputError:
     )
 
 
+def at_home(name: str | Path) -> Path:
+    """With the home folder for a leading ~, unless a file has that very name."""
+    return Path(name if os.path.lexists(name) else os.path.expanduser(name))  # noqa: PTH111
+
+
+def matches(name: str | Path) -> list[Path]:
+    """The files and folders that a name or pattern stands for. Windows' shells expand neither."""
+    if (path := at_home(name)).exists():
+        return [path]
+    # The folders that exist are taken literally, though they be called "trial [2]".
+    root = next((parent for parent in path.parents if parent.exists()), Path(path.anchor))
+    found = glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    paths = (root / match for match in found)
+    return [path for path in paths if path.exists() and not path.name.startswith(_EXCEL_LOCK)]
+
+
 def contents(name: str | Path) -> list[Path]:
     """The files that a path, a folder or a pattern stands for, whatever their kind."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        paths = [p for p in path.rglob("*") if _is_visible(p, path)]
-    elif path.exists():
-        paths = [path]
-    else:
-        matches = glob.glob(str(path), recursive=True)  # noqa: PTH207
-        paths = [p for match in map(Path, matches) if match.exists() for p in contents(match)]
+    paths = []
+    for path in matches(name):
+        paths += [p for p in path.rglob("*") if _is_visible(p, path)] if path.is_dir() else [path]
     return sorted(paths, key=_natural)
 
 
@@ -149,7 +163,7 @@ def expand(names: Iterable[str | Path]) -> list[Path]:
     """The data files that paths, folders and patterns stand for, each once."""
     found: dict[Path, Path] = {}
     for name in names:
-        paths, folder = contents(name), Path(name).expanduser().is_dir()
+        paths, folder = contents(name), at_home(name).is_dir()
         known = [path for path in paths if ending(path) in _KNOWN]
         if not (paths := known if known or folder else paths):
             raise InputError(
@@ -165,8 +179,7 @@ def short_names(paths: list[Path]) -> list[str]:
     stems = [stem(path) for path in paths]
     if len(set(stems)) == len(stems):
         return stems
-    root = os.path.commonpath([path.absolute() for path in paths])
-    relative = [path.absolute().relative_to(root) for path in paths]
+    relative = _below_common([path.absolute() for path in paths])
     names = [path.with_name(stem(path)).as_posix() for path in relative]
     return names if len(set(names)) == len(names) else [path.as_posix() for path in relative]
 
@@ -176,21 +189,26 @@ def folders(paths: list[Path], named: Iterable[str | Path]) -> list[str]:
 
     Where several folders are `named`, each stands for its subfolders too.
     """
-    tops = {Path(name).expanduser().resolve() for name in named}
-    tops = {top for top in tops if top.is_dir()}
+    tops = {path.resolve() for name in named for path in matches(name) if path.is_dir()}
     parents = [Path(os.path.normpath(path.absolute())).parent for path in paths]
     if len(tops) > 1:
         parents = [next((p for p in (f, *f.parents) if p.resolve() in tops), f) for f in parents]
-    root = Path(os.path.commonpath(parents))
-    root = root.parent if root in parents else root
-    return [parent.relative_to(root).as_posix() for parent in parents]
+    return [parent.as_posix() for parent in _below_common(parents)]
+
+
+def _below_common(paths: list[P]) -> list[P]:
+    """From the lowest folder that holds them all. Paths on different drives have none."""
+    shared = set.intersection(*(set(path.parents) for path in set(paths)))
+    root = max(shared, key=lambda folder: len(folder.parts), default=None)
+    return [path.relative_to(root) if root else path for path in paths]
 
 
 def _is_visible(path: Path, folder: Path) -> bool:
     # Hidden files, Excel's lock files and a README are not data.
-    hidden = any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    hidden = any(part.startswith((".", _EXCEL_LOCK)) for part in path.relative_to(folder).parts)
     return path.is_file() and not hidden and stem(path).lower() != "readme"
 
 
 def _natural(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
+    parts = re.split(r"(\d+)", path.as_posix())  # the same order on every system
+    return [part.zfill(20) if part.isdigit() else part for part in parts]

@@ -17,12 +17,14 @@ from markovlab.io.files import WORKBOOKS
 # list too, so that reading can always take exactly one off.
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_NOT_ON_WINDOWS = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]$')
+WINDOWS = os.name == "nt"
 
 
 @contextmanager
 def atomic(path: str | Path) -> Iterator[Path]:
     """Give a temporary path to write to, which takes the place of `path` only on success."""
-    path = Path(path)
+    check_free(path := Path(path))
     temporary = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -59,6 +61,23 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
             _map_text(table, _disarm).to_csv(
                 temporary, index=False, sep=_separator(path), lineterminator="\n"
             )
+
+
+def check_free(path: Path) -> None:
+    """Refuse what Windows cannot write: a name that it reserves, or a file that is held open."""
+    if not WINDOWS:
+        return
+    for part in path.parts[bool(path.anchor) :]:
+        device = _WINDOWS_DEVICE.fullmatch(part.partition(".")[0].rstrip().lower())
+        if device or (part != ".." and _NOT_ON_WINDOWS.search(part)):
+            raise InputError(f"Cannot write {path}: Windows does not allow the name {part!r}.")
+    try:
+        if path.is_file():
+            path.open("r+b").close()
+    except PermissionError:
+        raise InputError(
+            f"Cannot write {path}: it is read-only, or open in a program such as Excel."
+        ) from None
 
 
 def check_ending(path: str | Path) -> None:

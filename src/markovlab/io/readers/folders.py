@@ -46,7 +46,7 @@ def _best(copies: list[Path]) -> Path:
     ):
         raise InputError(
             f"{copies[0].parent} holds several analyses of one video: {listing(sorted(runs))}. "
-            "Name the files of one, with a pattern such as '*shuffle1_200000.h5'."
+            'Name the files of one, with a pattern such as "*shuffle1_200000.h5".'
         )
 
     def rank(path: Path) -> tuple[bool, ...]:

@@ -53,7 +53,7 @@ def save(result: object, path: str | Path) -> None:
         "result": _pack(result),
     }
     with atomic(path) as temporary:
-        temporary.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
+        temporary.write_bytes(json.dumps(document, allow_nan=False).encode() + b"\n")
 
 
 def load(path: str | Path) -> Any:
