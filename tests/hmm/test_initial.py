@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hmmlearn import hmm
 from laws import GAUSSIAN, gaussian, group
 from scipy.special import softmax
 
@@ -104,6 +103,7 @@ def test_gradient_against_differences(states, initial, other, formula):
 
 
 def test_a_free_fit_is_a_fixed_point_of_hmmlearn():
+    hmm = pytest.importorskip("hmmlearn.hmm")
     law = ml.HMM(3, ml.Poisson()).at(
         0.7 * np.eye(3) + 0.1, rate=[1, 5, 12], initial=[0.2, 0.7, 0.1]
     )

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hmmlearn import hmm
 from laws import gaussian
 from scipy.special import softmax
 
@@ -100,6 +99,7 @@ def test_impossible_data_have_no_floor():
 
 @pytest.mark.parametrize("family", ["Normal", "Poisson", "Categorical"])
 def test_against_hmmlearn(family):
+    hmm = pytest.importorskip("hmmlearn.hmm")
     transitions = softmax(np.random.default_rng(3).normal(size=(3, 3)) + np.eye(3), axis=1)
     if family == "Normal":
         values, peer = {"mean": [0, 1, 3], "sd": [1, 0.5, 2]}, hmm.GaussianHMM(3)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from hmmlearn import hmm
 from scipy import stats
 
 import markovlab as ml
@@ -27,6 +26,7 @@ def moments(values):
 
 @pytest.mark.parametrize("kind", ["full", "tied"])
 def test_a_step_of_em_is_that_of_hmmlearn(kind):
+    hmm = pytest.importorskip("hmmlearn.hmm")
     v = {"mean": [10, 30], "sd": [20, 10], "corr_u": [0.7, -0.4]}
     y = joint(2).at(TWO, u={"mean": [0, 2], "sd": 1}, v=v).simulate(4000, rng=0).to_numpy()
     model = joint(2, shared=["sd", "correlation"] if kind == "tied" else [])
