@@ -2,15 +2,18 @@
 # make test         linters, types and tests
 # make validate     the checks that take too long for make test
 # make bench        timings beside the peers, which it installs
-# make pins         rewrite constraints.txt from the newest versions that resolve
+# make lowest       the tests, or those in ARGS, at the lowest versions that pyproject.toml allows
+# make pins         bring constraints.txt into line with pyproject.toml; ARGS=--upgrade renews all
 # Options of Snakemake go in ARGS: make ARGS="larvae --dry-run"
 
 PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LOWEST := .venv/lowest
+RESOLVE := --quiet --only-binary :all: --overrides .ci/overrides.txt
 
-.PHONY: all test lint validate bench pins
+.PHONY: all test lint validate bench lowest pins
 
 all: $(INSTALLED)
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
@@ -33,13 +36,21 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(PYTHON) .ci/install.py
 	touch $@
 
-pins:
-	$(PYTHON) -m venv --clear .venv/pins
-	.venv/pins/bin/pip install --quiet ".[dev]"
-	.venv/pins/bin/pip list --format freeze --exclude markovlab --exclude pip \
-		--exclude setuptools > constraints.txt
-	rm -r .venv/pins
+# The lowest versions have wheels for the lowest Python.
+lowest: $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python 3.11 --no-python-downloads $(LOWEST)
+	$(BIN)/uv pip install $(RESOLVE) --python $(LOWEST) --resolution lowest-direct \
+		--editable ".[dev]"
+	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest $(ARGS)
+
+# One file for every system, and for every Python from 3.11.0.
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile $(RESOLVE) pyproject.toml --extra dev --output-file constraints.txt \
+		--universal --python-version 3.11.0 --fork-strategy fewest \
+		--no-emit-package pip --no-annotate --no-header $(ARGS)
+
+$(BIN)/uv: | $(INSTALLED)
+	$(BIN)/pip install --quiet uv

@@ -90,7 +90,12 @@ def _by_format(source: Path | pd.DataFrame, wanted: Wanted) -> Part:
 
 
 def _hdf5(path: Path, wanted: Wanted) -> Part:
-    import h5py
+    try:
+        import h5py
+    except ModuleNotFoundError:
+        raise InputError(
+            f"Reading {path} needs h5py: run `pip install h5py`, or use the tracker's .csv file."
+        ) from None
 
     with files.opened(path) as stream, h5py.File(stream) as file:
         for name, (fits, read) in _HDF5.items():
