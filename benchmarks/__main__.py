@@ -15,6 +15,7 @@ WORKLOADS = {
     "w3-fit2": ["long_series.fits", 2],
     "w3-fit4": ["long_series.fits", 4],
     "w3-fit8": ["long_series.fits", 8],
+    "depmix": ["depmix.fits"],
     "regression": ["formulas.regression"],
     "glm-hmm": ["formulas.glm_hmm"],
     "formula-cost": ["formulas.cost_per_row"],
