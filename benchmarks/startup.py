@@ -7,7 +7,12 @@ import numpy as np
 
 from benchmarks.accuracy import require
 from benchmarks.models import normal
-from benchmarks.timing import command, fastest, once, row
+from benchmarks.timing import Timed, command, fastest, once, row
+
+BASELINE = "import numba, pandas, scipy.special"
+# The most that a fit may take, in multiples of the baseline.
+FIRST, LATER = 6, 1.4
+ROUNDS = 5
 
 
 def _series(folder: str, rows: int, seed: int = 0) -> str:
@@ -16,8 +21,10 @@ def _series(folder: str, rows: int, seed: int = 0) -> str:
     return path
 
 
-def _cli(*arguments: str, **variables: str) -> str:
-    return command(["-m", "markovlab", *arguments], **variables)
+def _beside_baseline(workload: str, ours: Timed, baseline: Timed, most: float | None) -> dict:
+    times = ours.seconds / baseline.seconds
+    note = f"{times:.2f} times the baseline" + (f"; the target is {most}" if most else "")
+    return row(workload, ours, note=note) | {"met": times <= most if most else None}
 
 
 def commands() -> list[dict]:
@@ -30,18 +37,27 @@ def commands() -> list[dict]:
             "fit, 10^6 rows": ["fit", large, "--value", "y"],
             "compare, 200 rows each": ["compare", small, other, "--value", "y", "--by", "file"],
         }
-        return [
-            row(f"Command: markovlab {name}", fastest(partial(_cli, *arguments), 0.2))
-            for name, arguments in jobs.items()
+        calls = {f"Command: markovlab {name}": ["-m", "markovlab", *x] for name, x in jobs.items()}
+        calls |= {code: ["-c", code] for code in ("import markovlab", BASELINE)}
+        # In turns, so that a slow spell of the machine falls on all alike.
+        rounds = [
+            [once(partial(command, x)).seconds for x in calls.values()] for _ in range(ROUNDS)
         ]
+    best = dict(zip(calls, map(Timed, np.min(rounds, axis=0).tolist()), strict=True))
+    baseline, targets = best.pop(BASELINE), {"Command: markovlab fit, 200 rows": LATER}
+    return [
+        row(f"Baseline: {BASELINE}", baseline),
+        *(_beside_baseline(name, x, baseline, targets.get(name)) for name, x in best.items()),
+    ]
 
 
 def first_call() -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
-        arguments = ["fit", _series(folder, 200), "--value", "y"]
+        arguments = ["-m", "markovlab", "fit", _series(folder, 200), "--value", "y"]
         first, second = (
-            once(partial(_cli, *arguments, NUMBA_CACHE_DIR=f"{folder}/cache")) for _ in range(2)
+            once(partial(command, arguments, NUMBA_CACHE_DIR=f"{folder}/cache")) for _ in range(2)
         )
     require(first.result == second.result, "the cached kernels give another result")
-    note = f"numba's cache is empty; the second call takes {second.seconds:.1f} s"
-    return [row("First command after installation: fit, 200 rows", first, note=note)]
+    baseline = fastest(partial(command, ["-c", BASELINE]), budget=2)
+    workload = "First command after installation: fit, 200 rows"
+    return [_beside_baseline(workload, first, baseline, FIRST)]
