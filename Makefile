@@ -39,11 +39,12 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) .ci/install.py
 	touch $@
 
-# The lowest versions have wheels for the lowest Python.
+# The lowest versions have wheels for the lowest Python. The SLURM plugin would force a new NumPy.
 lowest: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python 3.11 --no-python-downloads $(LOWEST)
+	echo snakemake-executor-plugin-slurm > $(LOWEST)/excluded
 	$(BIN)/uv pip install $(RESOLVE) --python $(LOWEST) --resolution lowest-direct \
-		--editable ".[dev]"
+		--excludes $(LOWEST)/excluded --editable ".[dev]"
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest $(ARGS)
 
 # One file for every system, and for every Python from 3.11.0.

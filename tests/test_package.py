@@ -4,7 +4,10 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 import markovlab as ml
 
@@ -28,6 +31,17 @@ def test_a_type_checker_sees_every_public_name(tmp_path):
     assert [kind[:5] for kind in names] == ["def ("] * len(ml.__all__)
     assert aic.removeprefix("builtins.") == "float"
     assert 'Module has no attribute "Hmm"' in printed
+
+
+def test_every_dependency_is_pinned_within_its_bounds():
+    """`make` installs the pins and nothing else."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
+    pins = {pin.name: str(pin.specifier).removeprefix("==") for pin in map(Requirement, lines)}
+    for wanted in map(Requirement, [*project["dependencies"], *extras["cluster"], *extras["dev"]]):
+        if wanted.name not in ("markovlab", "pip"):
+            assert pins.get(wanted.name, "0") in wanted.specifier, f"{wanted}: run `make pins`"
 
 
 def test_every_public_name_loads():

@@ -18,13 +18,14 @@ from markovlab.io import files, write
 
 # The libraries make their own choice of modules first. Then Unix's are hidden from ours.
 AS_ON_WINDOWS = """
-import sys, warnings, click, numba, pandas
+import sys, warnings, click, numba, pandas, scipy.special
+before = set(sys.modules)
 sys.modules.update(dict.fromkeys(["fcntl", "grp", "pwd", "resource", "termios"]))
 sys.stdout.reconfigure(encoding="cp1252", errors="strict")
 warnings.filterwarnings("error", category=EncodingWarning, module="markovlab")
 from markovlab.__main__ import main
 code = main()
-print(*sys.modules, file=sys.stderr)
+print(*sys.modules.keys() - before, file=sys.stderr)
 sys.exit(code)
 """
 
