@@ -80,9 +80,8 @@ def main():
     print(f"Installing into {FOLDER}.", flush=True)
     install(packages)
     # pip would compile on one core, and the libraries' own tests too, which are half of the code.
-    subprocess.call(
-        [PYTHON, "-m", "compileall", "-qq", "-j0", "-x", "site-packages/.*/tests/", packages, "src"]
-    )
+    compileall = [PYTHON, "-W", "ignore", "-m", "compileall", "-qq", "-j0"]
+    subprocess.call([*compileall, "-x", "site-packages/.*/tests/", packages, "src"])
     if UNFINISHED.exists():
         UNFINISHED.unlink()
 
