@@ -25,7 +25,7 @@ def quick_loading() -> Iterator[None]:
         finally:
             del context.refresh
 
-    Cache.load_overload = load  # type: ignore[method-assign,assignment]
+    Cache.load_overload = load  # type: ignore[method-assign]
     try:
         yield
     finally:
