@@ -1,5 +1,6 @@
 # A markovlab study. Run it with `markovlab run FOLDER`, then open results/reports/study.html.
-# As written, it analyses a SIMULATED example. For your own data, edit the lines marked EDIT.
+# As written, it analyses a SIMULATED example.
+# For your own data, edit the lines marked EDIT.
 version: 1 # the format of this file; leave it
 seed: 1 # the same seed gives the same results
 
@@ -12,6 +13,7 @@ study:
     # column is one animal, named after the file. Tracker exports are recognised.
     files: [simulated_tracks] # EDIT
     # A row for each animal: a column `id` or `file`, and whatever else you know about it.
+    # A `file` may be a pattern, such as wild_*.csv, whose row then serves all that it matches.
     sheet: simulated_samples.csv # EDIT, or remove if the files themselves name the groups
     # The time between the positions analysed, in the unit of the times, or such as "10min".
     interval: 1 # EDIT, or remove to use every row
@@ -29,7 +31,7 @@ study:
     # block: day     # animals are compared only within a day, dish or batch
     #                # (add `nested: true` if each group has its own, with numbers that recur)
     # paired: true   # the same animals are in each group, such as before and after
-    # control: control # test each group against this one only; or {line: its control, ...}
+    # control: wild  # test each group against this one only; or {line: its control, ...}
 
   # For several factors, a dose, or dishes within days, write this in place of `groups`:
   # design:
@@ -69,6 +71,7 @@ study:
   # parameter such as step.mean, or a list. Choose them before you see the results.
   hypotheses: [all, transitions]
 
+  # checks: all # the groups whose checking plots are drawn; by default, at most six
   # level: 0.99 # of every interval and verdict; the default is 0.95
 
   tests:

@@ -15,15 +15,26 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.command(cls=Command)
 @click.argument("folder", type=FOLDER)
+@click.option("--larvae", is_flag=True, help="Start from 38 real larvae (a download of 62 MB).")
+@click.option(
+    "--wheel",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="With --larvae and no network: that download, made elsewhere.",
+)
 @click.option("--paper", is_flag=True, help="Reproduce the two papers instead.")
-def init(folder: Path, paper: bool) -> None:
+def init(folder: Path, larvae: bool, wheel: Path | None, paper: bool) -> None:
     """Start a study folder with a commented config.
 
-    It holds a small simulated example that runs as it is. No file is ever overwritten.
+    It holds an example that runs as it is: a small simulated one, or real larvae. No file is ever
+    overwritten.
     """
     from markovlab.pipeline import launch
 
-    written = launch.init(folder, paper)
+    if larvae and paper:
+        raise click.UsageError("Give --larvae or --paper, not both.")
+    if wheel and not larvae:
+        raise click.UsageError("--wheel needs --larvae.")
+    written = launch.init(folder, paper, larvae, wheel)
     click.echo(f"Wrote {written[0]} and {len(written) - 1} other file(s).")
     quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
     click.echo(f"Next: markovlab run {quoted([str(folder)])}")

@@ -1,8 +1,10 @@
 """`markovlab init` and `markovlab run`: the packaged workflow, in a folder of the user's."""
 
+import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from markovlab.core import progress
@@ -13,37 +15,50 @@ from markovlab.pipeline.lifecycle import RECORDS, RESULTS
 PROFILES = ROOT / "workflow" / "profiles"
 
 
-def init(folder: Path, paper: bool = False) -> list[Path]:
-    """Start a study with a simulated example, or a copy of the papers' settings.
+def init(
+    folder: Path, paper: bool = False, larvae: bool = False, wheel: Path | None = None
+) -> list[Path]:
+    """Start a study with a simulated example or real `larvae`, or a copy of the papers' settings.
 
-    Returns the files written. If any of them exists already, nothing is written.
+    Returns the files written, the config first. They are written all or none, and none if any
+    exists already. The larvae are downloaded, unless their `wheel` is given.
     """
+    # Before any download. A new config must not hide one, nor the larvae mix with other tracks.
+    names = ["config.yaml", "config/config.yaml", *["tracks"] * larvae]
+    _require_absent(folder / name for name in names)
     if paper:
-        config = ROOT / "config" / "config.yaml"
-        contents = {}
+        contents = {"config.yaml": (ROOT / "config" / "config.yaml").read_bytes()}
     else:
-        from markovlab.pipeline.example import example_files
+        from markovlab.pipeline.example import example_files, larva_files
 
-        config = ROOT / "config" / "study.yaml"
-        contents = example_files()
-    contents = {
-        "config.yaml": config.read_bytes(),
-        "profiles/slurm/config.yaml": (PROFILES / "slurm" / "config.yaml").read_bytes(),
-        **contents,
-    }
+        contents = larva_files(wheel) if larvae else example_files()
+    contents["profiles/slurm/config.yaml"] = (PROFILES / "slurm" / "config.yaml").read_bytes()
     paths = {folder / name: content for name, content in contents.items()}
-    # Simulated tracks must never be mixed with real ones, nor a config hidden by a new one.
-    reserved = [*paths, folder / "config" / "config.yaml"]
-    if taken := [path for path in reserved if path.exists() or path.is_symlink()]:
-        raise InputError(f"Nothing was written, because these exist: {listing(taken, 3)}.")
-    try:
-        for path, content in paths.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("xb") as stream:
-                stream.write(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {error.filename}: {error.strerror}.") from error
+    _require_absent(paths)
+    _write_all(paths)
     return list(paths)
+
+
+def _require_absent(paths: Iterable[Path]) -> None:
+    if taken := [path for path in paths if os.path.lexists(path)]:
+        raise InputError(f"Nothing was written, because these exist: {listing(taken, 3)}.")
+
+
+def _write_all(contents: dict[Path, bytes]) -> None:
+    """After a failure or Ctrl-C, nothing is left that would make a second attempt refuse."""
+    with ExitStack() as undo:
+        for path, content in contents.items():
+            try:
+                for parent in reversed(path.parents):
+                    if not parent.is_dir():
+                        parent.mkdir()
+                        undo.callback(parent.rmdir)
+                with path.open("xb") as stream:
+                    undo.callback(path.unlink)
+                    stream.write(content)
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        undo.pop_all()
 
 
 def run(folder: Path, arguments: Sequence[str] = ()) -> int:
