@@ -1,4 +1,4 @@
-# Both papers at full replication. docs/config.md lists every key.
+# Both papers at full replication. docs/pipeline.md lists every key.
 # Leave a section out to skip its stage.
 version: 1
 seed: 2008

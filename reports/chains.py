@@ -68,7 +68,7 @@ page.show(
 # The theorem gives the variance of QLk as Jₖ⁻¹ Kₖ Jₖ⁻¹. Its Kₖ lacks three covariances, each with
 # its transpose: **K0**, a pair with the next pair; **R0**, a triple with its own last pair, times
 # k − 2; and **N**, a state with later pairs. The first-order result has no such terms. The
-# derivation is in `docs/ql-variance.md`.
+# derivation is in `docs/formulas.md`.
 
 # %%
 parts = pd.read_csv(terms).rename(columns={"theta": "θ"})

@@ -142,7 +142,7 @@ def test_a_calibration_with_no_cases_and_with_groups_of_animals_loads(tmp_path):
 def test_the_manual_lists_every_key():
     schema = Config.model_json_schema()
     keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
-    manual = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
+    manual = "".join((ROOT / "docs" / x).read_text("utf-8") for x in ("studies.md", "pipeline.md"))
     assert {"seed", "states", "max_order"} < keys
     assert {key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)} == set()
 

@@ -58,7 +58,7 @@ def theorem_variability(evidence: Evidence) -> Finding:
     return replace(
         identity(error, ""),
         reproduced=f"up to {error:.0%} from the long-run variance of the score",
-        reason=f"With three more covariances they are {mended.reproduced} (docs/ql-variance.md).",
+        reason=f"With three more covariances they are {mended.reproduced} (docs/formulas.md).",
         objection=f"Theorem 1 misses the variance of the QL score by up to {error:.0%}"
         + ("; three more covariances make it exact." if mended.matches else "."),
     )

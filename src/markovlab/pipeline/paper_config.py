@@ -1,4 +1,4 @@
-"""The sections of the config that reproduce the two papers. docs/config.md explains each key."""
+"""The sections of the config that reproduce the two papers. docs/pipeline.md has each key."""
 
 from typing import Annotated, Literal
 

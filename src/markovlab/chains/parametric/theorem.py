@@ -1,7 +1,7 @@
 """Theorem 1 of Mohammadpour, Nematollahi and Yaripour (2017), term by term.
 
 Names and indices are the paper's. This code shares only the stationary law and the fundamental
-matrix with `variance`, so each checks the other. The derivation is in docs/ql-variance.md.
+matrix with `variance`, so each checks the other. The derivation is in docs/formulas.md.
 """
 
 from dataclasses import dataclass

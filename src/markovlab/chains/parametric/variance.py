@@ -1,4 +1,4 @@
-"""Exact asymptotic variances: the sandwich J^-1 K J^-1 of any criterion (docs/ql-variance.md)."""
+"""Exact asymptotic variances: the sandwich J^-1 K J^-1 of any criterion (docs/formulas.md)."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
