@@ -1,6 +1,5 @@
 # A markovlab study. Run it with `markovlab run FOLDER`, then open results/reports/study.html.
-# As written, it analyses a SIMULATED example.
-# For your own data, edit the lines marked EDIT.
+# As written, it analyses a SIMULATED example. For your own data, edit the lines marked EDIT.
 version: 1 # the format of this file; leave it
 seed: 1 # the same seed gives the same results
 

@@ -64,7 +64,7 @@ def test_a_faulty_config_names_its_fault(tmp_path, old, new, message):
         ("states: 2", "order: 2", "needs `states` and `streams`"),
         ("by: genotype", "block: day", "needs `by`"),
         ("# scale: 0.1 ", "scale: 0.1\n    values: [step, angle] ", "scale is for positions"),
-        ("shared: [mean]", "degrees: true", "study.data.degrees"),
+        ("family: vonmises", "family: vonmises, degrees: true", "study.data.degrees"),
     ],
 )
 def test_settings_that_cannot_go_together_are_refused_before_any_job(tmp_path, old, new, message):

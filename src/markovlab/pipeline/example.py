@@ -19,7 +19,7 @@ ANIMALS, SECONDS = 6, 300
 STOPPING = {"control": 0.08, "mutant": 0.25}
 # What the template says of the simulated animals, and what it says instead of the larvae.
 FOR_LARVAE = {
-    "a SIMULATED example": "real larvae (see CREDIT.txt)",
+    "a SIMULATED example": "the larvae of CREDIT.txt",
     "Do the mutants move differently?": "Do the larvae of the two dishes differ?",
     "  simulated: true # EDIT: remove this line once the data are real\n": "",
     "simulated_tracks": "tracks",
