@@ -64,7 +64,7 @@ def test_a_faulty_config_names_its_fault(tmp_path, old, new, message):
         ("states: 2", "order: 2", "needs `states` and `streams`"),
         ("by: genotype", "block: day", "needs `by`"),
         ("# scale: 0.1 ", "scale: 0.1\n    values: [step, angle] ", "scale is for positions"),
-        ("shared: [mean]", "degrees: true", "study.data.degrees"),
+        ("family: vonmises", "family: vonmises, degrees: true", "study.data.degrees"),
     ],
 )
 def test_settings_that_cannot_go_together_are_refused_before_any_job(tmp_path, old, new, message):
@@ -142,7 +142,7 @@ def test_a_calibration_with_no_cases_and_with_groups_of_animals_loads(tmp_path):
 def test_the_manual_lists_every_key():
     schema = Config.model_json_schema()
     keys = {key for section in [schema, *schema["$defs"].values()] for key in section["properties"]}
-    manual = (ROOT / "docs" / "config.md").read_text(encoding="utf-8")
+    manual = "".join((ROOT / "docs" / x).read_text("utf-8") for x in ("studies.md", "pipeline.md"))
     assert {"seed", "states", "max_order"} < keys
     assert {key for key in keys if not re.search(rf"[`.]{key}[`.]", manual)} == set()
 
