@@ -17,7 +17,10 @@ from markovlab.study.levels import percent
 facts = json.loads(Path(data_notes).read_bytes())
 models = [ModelResults(study, name, facts, all_outputs(study, name)) for name in study["models"]]
 INTERVALS = f"{percent(study['level'])} intervals"
-DOTS = "Each dot is what one animal says on its own, and a triangle is one beyond the axis."
+DOTS = (
+    "Each dot is one animal's contribution to the estimate (its pseudo-value), and a triangle is "
+    "one beyond the axis."
+)
 
 
 def pictures(model, stem, caption):
@@ -38,7 +41,7 @@ def summary_caption(model):
     if len(model.means):
         return (
             f"The typical animal of each cell, with {INTERVALS}. Dots are the values that the "
-            "tests compare: what each recording, or each smallest block, says on its own."
+            "tests compare: the contribution of each recording, or of each smallest block."
         )
     if len(model.pairs) > 1:
         return (
@@ -102,7 +105,7 @@ CHECKS = {
     "densities": "The data under the animals' fitted states.",
     "residuals": "Pseudo-residuals. A good model keeps them near the line, and their "
     "autocorrelation near zero. The grey bands hold 95% of points under the model.",
-    "dwell": "The lengths of the decoded bouts. The bars should follow the dashed line; if they do "
+    "dwell": "The lengths of the decoded stays. The bars should follow the dashed line; if they do "
     "not, try a model with a dwell law.",
     "states": "The most probable state at each time.",
     "transitions": "The transition probabilities.",

@@ -1,6 +1,7 @@
 """Welch's contrasts and their resampling, against SciPy, least squares and brute force."""
 
 from itertools import permutations, product
+from math import factorial
 
 import numpy as np
 import pandas as pd
@@ -135,3 +136,16 @@ def test_the_pvalue_within_blocks_is_near_the_exact_one():
     every = np.abs(gaps(a[:3], b[:3])[:, None] + gaps(a[3:], b[3:]))
     exact = np.mean(every >= abs(b.sum() - a.sum()) - 1e-9)
     assert len(test.null) == 400 and exact - 0.01 <= test.pvalue < exact + 0.04
+
+
+@pytest.mark.parametrize(("groups", "size"), [(3, 2), (32, 10), (120, 2), (300, 1)])
+def test_the_least_p_value_of_many_equal_groups(groups, size):
+    ways = factorial(groups * size) // factorial(size) ** groups
+    least = Allocation.plain([size] * groups).least_pvalue()
+    assert least == pytest.approx(factorial(groups) / ways, rel=1e-9, abs=1e-300)
+
+
+def test_one_odd_group_is_found_among_forty():
+    rng = np.random.default_rng(0)
+    groups = [list(rng.poisson(5 + 10 * (k == 0), (8, 20))) for k in range(40)]
+    assert ml.compare(ml.HMM(1, ml.Poisson(), random=None), *groups, draws=99).pvalue == 0.01

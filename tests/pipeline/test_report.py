@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,8 @@ def write(lines, groups=None, model=None, animals=6, **study):
 
 def test_two_groups_in_seconds_and_millimetres(monkeypatch):
     write({"control": {}, "mutant": {"stopping": 0.4}}, model={"names": ["turn", "run"]})
-    report, model = studies.run_study(monkeypatch), studies.results()
+    with monkeypatch.context() as briefly:
+        report, model = studies.run_study(briefly), studies.results()
     assert "mutant makes shorter stays in “run” than control" in Path("answer.txt").read_text(
         "utf-8"
     )
@@ -72,8 +74,9 @@ def test_two_groups_in_seconds_and_millimetres(monkeypatch):
     assert stay.ratio_lower < 0.25 < stay.ratio_upper < 1
     assert speed.estimate_a == pytest.approx(2 / 0.5, rel=0.06) and speed.lower < 0 < speed.upper
     assert f"or {1 - stay.ratio:.0%} lower (95% interval {1 - stay.ratio_upper:.0%} to" in report
-    drawn = studies.drawn()
-    assert [faults(next(drawn)[1]) for _ in ("summary", "ethogram")] == [[], []]
+    drawn = dict(islice(studies.drawn(), 6))
+    assert [*drawn][:2] == ["summary", "ethogram"]
+    assert {name: faults(figure) for name, figure in drawn.items()} == {name: [] for name in drawn}
 
 
 def test_groups_that_are_alike_get_a_bound_and_no_finding():

@@ -172,7 +172,7 @@ STREAMS = section(
     option("--columns", "A,B", "Jointly normal columns: a multivariatenormal stream, which needs "
            "no --family; repeat it.", multiple=True),
     option("--covariance", "NAME", "Of those columns: full (the default) or diagonal."),
-    option("--shared", "NAME", "A parameter that is equal in all states: mean, or angle.mean; or "
+    option("--shared", "NAME", "A parameter that is equal in all states: sd, or step.sd; or "
            "a slope: light, or step.mean:light; repeat it.", multiple=True),
     option("--fix", "NAME=X", "A known parameter: sd=1, angle.mean=0, or by state mean=0,2; "
            "repeat it.", multiple=True),

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from markovlab.cli.options import Command
+from markovlab.cli.options import FILE, Command, UserPath
 
-FOLDER = click.Path(file_okay=False, path_type=Path)
+FOLDER = UserPath(file_okay=False)
 
 
 @click.command(cls=Command)
@@ -18,7 +18,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--larvae", is_flag=True, help="Start from 38 real larvae (a download of 62 MB).")
 @click.option(
     "--wheel",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=UserPath(exists=True, dir_okay=False),
     help="With --larvae and no network: that download, made elsewhere.",
 )
 @click.option("--paper", is_flag=True, help="Reproduce the two papers instead.")
@@ -63,7 +63,7 @@ def run(folder: Path, snakemake_arguments: tuple[str, ...]) -> int:
 
 
 @click.command(cls=Command)
-@click.argument("archive", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("archive", type=FILE)
 @click.option("--against", type=FOLDER, help="Compare with the results in this folder.")
 @click.option("--rerun", is_flag=True, help="Run the archived config again, and compare with that.")
 def verify(archive: Path, against: Path | None, rerun: bool) -> int:

@@ -11,12 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import gammaln
 
 from markovlab.core.data import Data
 from markovlab.core.errors import InputError, listing
 from markovlab.core.notes import Note
 from markovlab.core.random import stream
 from markovlab.core.thresholds import MOST_PAIRWISE
+
+MANY = 10**30  # arrangements, past which they are not counted
 
 
 class Regression(NamedTuple):
@@ -114,8 +117,8 @@ class Allocation:
         """The ways to deal the individuals to the samples; past any number of draws, just many."""
         total = 1
         for row in self.counts.tolist():
-            if sum(row) - max(row) > 200 or total > 10**30:
-                return 10**30
+            if sum(row) - max(row) > 200 or total > MANY:
+                return MANY
             rest = sorted(row)[:-1]
             total *= prod(range(max(row) + 1, sum(row) + 1)) // prod(map(factorial, rest))
         return total
@@ -125,7 +128,12 @@ class Allocation:
         if self.sample.max() == 0:  # one sample: its individuals can only change sign
             return 2.0 ** (1 - len(self.sample))
         twins = Counter(map(tuple, self.counts.T.tolist())).values()
-        return min(1.0, prod(map(factorial, twins)) / self.arrangements())
+        if (total := self.arrangements()) != MANY:
+            return min(1.0, prod(map(factorial, twins)) / total)
+        # Many samples can trade places in more ways than that stand-in.
+        counts = self.counts
+        ways = gammaln(counts.sum(axis=1) + 1).sum() - gammaln(counts + 1).sum()
+        return min(1.0, float(np.exp(gammaln(np.add([*twins], 1)).sum() - ways)))
 
     def every_order(self) -> np.ndarray:
         """(arrangements, units): the unit that takes each place."""

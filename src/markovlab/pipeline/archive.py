@@ -98,7 +98,7 @@ def write_archive(
         archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
         archive.writestr(CONFIG, yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         for file in sorted(files):
-            archive.write(file, RESULTS + file.relative_to(folder).as_posix())
+            archive.writestr(RESULTS + file.relative_to(folder).as_posix(), file.read_bytes())
         sums = "".join(f"{_digest(archive, name)}  {name}\n" for name in archive.namelist())
         archive.writestr(SUMS, sums)
 

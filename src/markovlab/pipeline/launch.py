@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 
 from markovlab.core import progress
@@ -68,6 +69,11 @@ def run(folder: Path, arguments: Sequence[str] = ()) -> int:
     """
     from markovlab.pipeline.config import find_config
 
+    if find_spec("snakemake") is None:
+        raise InputError(
+            "A study needs Snakemake, which is not installed. On Windows it needs Python 3.11 to "
+            "3.13; or run markovlab within WSL (https://learn.microsoft.com/windows/wsl/install)."
+        )
     if find_config(folder) is None:
         raise InputError(f"{folder} has no config.yaml. `markovlab init` writes one.")
     own = ["--workflow-profile", str(PROFILES / "default"), "--snakefile", str(ROOT / "Snakefile")]

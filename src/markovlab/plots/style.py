@@ -93,6 +93,15 @@ def single(width: float = COLUMN, height: float = 2.3) -> tuple[Figure, Axes]:
     return figure, axes[0, 0]
 
 
+def title(figure: Figure, text: str) -> None:
+    """A title for a finished figure. A legend above its panels has that place, and so takes it."""
+    if figure.legends and not figure.legends[0].get_title().get_text():
+        figure.legends[0].set_title(wrapped(text, figure.get_figwidth() - 0.3), {"size": 9})
+    else:
+        figure.suptitle(text)
+    grow(figure, 0.2)
+
+
 def grow(figure: Figure, inches: float) -> None:
     """Add height, for text that would otherwise take it from the panels."""
     figure.set_figheight(figure.get_figheight() + inches)

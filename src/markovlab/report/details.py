@@ -127,7 +127,7 @@ def budgets(model: ModelResults) -> None:
     if model.hidden:
         names, (length, unit) = model.labeller.common or model.labeller.states, model.labeller.row
         table["state"] = [names[int(state) - 1] for state in table["state"]]
-        table[f"mean bout ({unit})"] = table.pop("dwell") * length
+        table[f"mean stay ({unit})"] = table.pop("dwell") * length
         caption += " These common states come from one fit to all the groups." * common
     page.show(table.rename(columns={"share": "share of time"}), caption, FORMATS, _brief(model))
 

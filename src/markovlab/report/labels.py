@@ -97,7 +97,7 @@ class Labeller:
         what, unit, factor = STREAMS.get(stream, stream), "", 1.0
         if stream in ("step", "speed") and name in IN_DATA_UNITS:
             unit, per = self.units.get("length", ""), self.units.get("time")
-            if self.convert and self.interval and (stream == "step" or per in SECONDS):
+            if self.interval and time != "rows" and (stream == "step" or per in SECONDS):
                 factor = 1 / length if stream == "step" else self.interval / length
                 what, per = "speed", time
             if what == "speed" and per:

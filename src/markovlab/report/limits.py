@@ -32,7 +32,8 @@ OF_FITS = {
     ),
     "fewer_states": (
         "Fewer states would do",
-        "One state less describes {} as well, so a state may be an artefact.",
+        "One state less describes {} as well. The tests allow for that, but the estimates of single "
+        "states can differ by chance far more than their intervals say.",
         FEWER,
     ),
     "not_identified": (
@@ -180,6 +181,7 @@ def _tests(model: ModelResults) -> Iterator[Limit]:
         or (row.calibration == "chi2" if code == "boundary" else not row.z >= 0)
     ]
     for code, text in dict(reversed([*notes, *map(tuple, model.design["notes"])])).items():
-        if code not in SAID_ELSEWHERE:
+        said = code == "spare_states" and model.noted("fewer_states")
+        if code not in SAID_ELSEWHERE and not said:
             title = "A test could not be made" if code == "no_maximum" else "On the tests"
             yield Limit(title, for_a_config(text), FEWER * (code == "no_maximum"))

@@ -16,7 +16,7 @@ is the stationary law, which the first transition leaves as it is. Any other ini
 `first`: a term in the first row's log-density, which replaces what that transition predicts.
 """
 
-# numba's cache watches this file only, so it records a hash of the five it imports: aee953643d92
+# numba's cache watches this file only, so it records a hash of the five it imports: 3c7a0669d4a2
 
 import math
 from typing import Any

@@ -66,8 +66,7 @@ def every(found: ModelResults, steps: Path, fits: Path) -> Iterator[tuple[str, F
             )
         for stem, figure in drawn:
             if len(groups) > 1:
-                figure.suptitle(group)
-                style.grow(figure, 0.2)
+                style.title(figure, group)
             yield f"{stem}_{number}", figure
 
 
