@@ -41,6 +41,7 @@ WORKLOADS = {
     "features": ["sweep.features"],
     "startup": ["startup.commands"],
     "first-call": ["startup.first_call"],
+    "example": ["startup.example_study"],
     "pipeline": ["cores.pipeline"],
 }
 

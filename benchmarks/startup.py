@@ -1,7 +1,9 @@
 """What a user waits for in a new process, with numba's cache full and with it empty."""
 
+import os
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -61,3 +63,19 @@ def first_call() -> list[dict]:
     baseline = fastest(partial(command, ["-c", BASELINE]), budget=2)
     workload = "First command after installation: fit, 200 rows"
     return [_beside_baseline(workload, first, baseline, FIRST)]
+
+
+def example_study() -> list[dict]:
+    """Beside the release that the script BENCHMARK_RELEASE starts. The first round compiles."""
+    programs = [["-m", "markovlab"], *([x] for x in [os.environ.get("BENCHMARK_RELEASE")] if x)]
+
+    def run(program: list[str]) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            command([*program, "init", folder])
+            seconds = once(partial(command, [*program, "run", folder, "--cores", 1])).seconds
+            require(Path(folder, "results/reports/study.html").exists(), "there is no report")
+        return seconds
+
+    rounds = [[run(program) for program in programs] for _ in range(3)]
+    ours, *release = map(Timed, np.min(rounds[1:], axis=0).tolist())
+    return [row("The example study", ours, *(("the release", *release, 2) if release else ()))]

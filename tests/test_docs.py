@@ -15,9 +15,7 @@ import pytest
 from studies import analyse, table
 
 from markovlab.cli import main
-from markovlab.core.errors import InputError
 from markovlab.pipeline.steps.larvae import download
-from markovlab.pipeline.studies import larva_source
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
@@ -27,7 +25,7 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+    monkeypatch.chdir(wheel, tmp_path)
 
 
 def blocks(page, language):
@@ -69,13 +67,6 @@ def test_examples_run(page, monkeypatch):
 
 
 def test_the_tutorial_runs_and_prints_what_it_and_the_readme_show(monkeypatch, capfd):
-    wheel = ROOT / "data" / "downloads" / larva_source()["file"]
-    if not wheel.exists():
-        wheel.parent.mkdir(exist_ok=True)
-        try:
-            download.fetch(larva_source(), wheel)
-        except InputError:
-            pytest.skip("the larvae's tracks cannot be downloaded")
     monkeypatch.setattr(download, "fetch", lambda _, target, __: shutil.copy(wheel, target))
     for line in filter(None, "".join(blocks(TUTORIAL, "sh")).replace("\\\n", "").splitlines()):
         program, *arguments = shlex.split(line)

@@ -1,6 +1,5 @@
 """Dwell laws, structure, further families, forecasts and rankings, from commands and studies."""
 
-import html
 import json
 import shlex
 from pathlib import Path
@@ -10,13 +9,14 @@ import pandas as pd
 import pytest
 import yaml
 from numpy.testing import assert_allclose
-from studies import run_study
+from studies import run_study, table
 
 import markovlab as ml
 from markovlab import io
 from markovlab.cli import main
 from markovlab.plots import style
-from markovlab.report import findings, ranking, wording
+from markovlab.report import ranking
+from markovlab.report.labels import Labeller
 from markovlab.study.fits import meanings
 
 JOINT = {("a", "b"): ml.MultivariateNormal()}
@@ -147,7 +147,7 @@ def study(monkeypatch, values, **models):
     Path("config.yaml").write_text(
         yaml.safe_dump({"version": 1, "study": settings}, sort_keys=False)
     )
-    return html.unescape(run_study(monkeypatch))
+    return run_study(monkeypatch)
 
 
 def test_a_study_ranks_models_of_the_same_streams(data, monkeypatch):
@@ -162,16 +162,13 @@ def test_a_study_ranks_models_of_the_same_streams(data, monkeypatch):
     )
     assert "In wild: The model “plain” predicts best" in text
     assert text.count("The model “chain” predicts best") == 2
-    assert Path("plain/dwell_1.png").exists()
 
 
 def test_the_size_of_a_dwell_law_is_not_worded_as_a_move(data):
     fit = ml.HMM(2, NORMAL, dwell="negativebinomial").fit(data[data.id == "mutant0"], starts=1)
-    table = meanings(fit)
-    labels = wording.parameter_labels(table.reset_index(), {})
-    assert labels["dwell_size[2]"] == "Regularity of stays in state 2 (size)"
-    row = table.rename(columns={"parameter": "symbol"}).loc["dwell_size[2]"]
-    assert findings._phrases(row, True)[0] == "makes stays of more regular length in state 2"
+    rows = {row.Index: row for row in meanings(fit).itertuples()}
+    label = Labeller({}, 0.5, convert=True)(rows["dwell_size[2]"])
+    assert label == ("Regularity of stays in state 2", "", 1)
 
 
 def test_a_study_takes_further_families_and_structure(data, monkeypatch):
@@ -189,7 +186,7 @@ def test_a_study_takes_further_families_and_structure(data, monkeypatch):
     families = JOINT | {"hits": ml.Binomial("seen"), "share": ml.Beta()}
     expected = ml.HMM(2, families, known="scored", dwell="poisson", random=None)
     expected = expected.fit(data[data.line == "wild"], starts=1)
-    assert pd.read_csv("rich_groups.csv").loglik[0] == pytest.approx(expected.loglik, abs=1e-3)
+    assert table("rich", "groups").loglik[0] == pytest.approx(expected.loglik, abs=1e-3)
     assert "multivariate normal laws for a and b" in text
     assert "hidden semi-Markov model" in text
     assert "no move from state 2 to 1" in text

@@ -100,15 +100,15 @@ def test_predicted_power_is_set_against_the_power_found():
 @pytest.mark.parametrize(
     ("runs", "answer"), [(4, "too small to say"), (1000, "meet 1 of their 2 targets")]
 )
-def test_the_report_says_what_its_runs_can_show(runs, answer, tmp_path, monkeypatch):
+def test_the_report_says_what_its_runs_can_show(runs, answer, tmp_path):
     table = summarise(outcomes(**{LEVEL: [0] * runs, POWER: [0, 1] * (runs // 2)}))
     table.to_csv(tmp_path / "cases.csv")
     pd.DataFrame({"replicates": [20], "draws": [19]}).to_csv(tmp_path / "other.csv")
     given = dict.fromkeys(["sizes", "curve"], tmp_path / "other.csv")
     given |= {"cases": tmp_path / "cases.csv", "case_figure": []}
-    shown = []
-    monkeypatch.setattr(page, "display", lambda part: shown.append(part.data))
-    exec("\n".join((ROOT / "reports/calibration.py").read_text().split("\n# %%\n")[1:3]), given)
+    with page.collected() as shown:
+        cells = (ROOT / "reports/calibration.py").read_text().split("\n# %%\n")
+        exec("\n".join(cells[1:3]), given)
     assert answer in shown[1]
     assert (POWER in shown[1]) == (runs == 1000)
     style.save(case_rates(table), tmp_path / "cases.pdf")

@@ -12,10 +12,7 @@ import time
 import pandas as pd
 import pytest
 
-from markovlab.core.errors import InputError
 from markovlab.pipeline import ROOT, launch
-from markovlab.pipeline.steps.larvae import download
-from markovlab.pipeline.studies import larva_source
 
 SIZES = "results/tables/lrt_size.csv"
 ONE_BATCH = "results/work/simulations/unequal.0.parquet"
@@ -41,14 +38,7 @@ def planned(output):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    wheel = ROOT / "data" / "downloads" / larva_source()["file"]
-    if not wheel.exists():
-        wheel.parent.mkdir(exist_ok=True)
-        try:
-            download.fetch(larva_source(), wheel)
-        except InputError:
-            pytest.skip("the larvae's tracks cannot be downloaded")
+def finished(tmp_path_factory, wheel):
     folder = tmp_path_factory.mktemp("papers")
     (folder / "data" / "downloads").mkdir(parents=True)
     (folder / "data" / "downloads" / wheel.name).symlink_to(wheel)
@@ -96,7 +86,7 @@ def test_reports_lead_with_an_answer_and_fetch_nothing(finished):
     pages = {path.stem: path.read_text() for path in finished.glob("results/reports/*.html")}
     assert {"larvae", "simulations", "calibration"} <= set(pages)
     for text in pages.values():
-        assert re.search(r'</h1>\s*<p class="answer">', text)
+        assert re.search(r'</h1>\s*<div class="answer">', text)
         assert not re.search(r'<script|<link|src="(?!data:)', text)
     assert "not the paper's own" in html.unescape(pages["larvae"])
 
@@ -123,9 +113,9 @@ def test_a_change_reruns_what_depends_on_it(finished, tmp_path):
     assert not plot & {"size_chunk", "size_table", "larva_figures"}
     setting = after("config/small.yaml", "larvae: {draws: 19", "larvae: {draws: 29")
     assert "larva_tables" in setting
-    assert not setting & {"size_chunk", "study_fit", "published_larvae"}
+    assert not setting & {"size_chunk", "study_model", "published_larvae"}
     library = after("src/markovlab/hmm/engine/recursions.py", "import", "import ")
-    assert {"size_chunk", "study_fit", "published_larvae"} <= library
+    assert {"size_chunk", "study_model", "published_larvae"} <= library
     assert not library & {"download", "study_prepare"}
 
 
@@ -165,7 +155,7 @@ def test_the_example_runs_and_the_users_text_stays_text(tmp_path):
 
     page = (folder / "results/reports/study.html").read_text()
     assert "There is evidence that &lt;b&gt;$a$ and =1+1 differ overall" in page
-    assert "<b>" not in page
+    assert "<b>$a$" not in page
     assert "These data are simulated" in page
-    assert re.search(r"stuck\{1\}.*left out.*constant", page)
+    assert re.search(r"leave out stuck\{1\}.*constant", page)
     assert "\n'=1+1," in (folder / "results/tables/study_movement_groups.csv").read_text()

@@ -144,7 +144,7 @@ def checks_of(states, streams, long):
 def test_any_number_of_states_and_streams(states, streams, long):
     found = dict(checks_of(states, streams, long))
     assert {name: faults(figure) for name, figure in found.items()} == {x: [] for x in found}
-    assert found["dwell"].axes[0].get_xlabel() == "Length of a bout (ms)"
+    assert found["dwell"].axes[0].get_xlabel() == "Length of a stay (ms)"
     assert found["dwell"].axes[0].lines[0].get_xdata()[0] >= 120_000
 
 

@@ -1,7 +1,7 @@
 # What every stage uses. `step` and `execute` are explained in markovlab/pipeline/rules.py.
 
 from markovlab.pipeline.rules import execute, figure, notebooks, published, step, table
-from markovlab.pipeline.sources import data_sources
+from markovlab.pipeline.sources import data_sources, digest
 
 SEED = config["seed"]
 

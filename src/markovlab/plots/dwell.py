@@ -35,12 +35,12 @@ def dwell(
     >>> import markovlab as ml
     >>> law = ml.HMM(2, ml.Poisson(), dwell="poisson").at([[0.9, 0.1], [0.2, 0.8]], rate=[1, 6])
     >>> dwell(law, law.simulate(500, rng=0)).axes[0].get_xlabel()
-    'Length of a bout (rows)'
+    'Length of a stay (rows)'
     """
     decoder = decoder_of(fit, data)
     observed = decoded_lengths(decoder)
     if not any(map(len, observed)):
-        return style.message("No bout both begins and ends within a series.")
+        return style.message("No stay both begins and ends within a series.")
     expected = expected_lengths(decoder, np.random.default_rng(0))
     figure, axes = style.grid(
         decoder.states, 2 if decoder.states == 4 else min(decoder.states, 3), height=2.2
@@ -50,8 +50,8 @@ def dwell(
         names = [f"State {j + 1} ({name})" for j, name in enumerate(known.names)]
     names = style.state_names(decoder.states, names)
     for j, (ax, lengths, simulated) in enumerate(zip(axes, observed, expected, strict=True)):
-        ax.set_title(f"{names[j]}: {len(lengths):,} bouts", loc="left")
-        ax.set(xlabel=f"Length of a bout ({time.unit})", ylabel="Probability")
+        ax.set_title(f"{names[j]}: {len(lengths):,} stays", loc="left")
+        ax.set(xlabel=f"Length of a stay ({time.unit})", ylabel="Probability")
         if len(lengths) == 0:
             continue
         longest = max(int(1.2 * np.quantile(lengths, 0.99)), 8)

@@ -95,8 +95,10 @@ def single(width: float = COLUMN, height: float = 2.3) -> tuple[Figure, Axes]:
 
 def title(figure: Figure, text: str) -> None:
     """A title for a finished figure. A legend above its panels has that place, and so takes it."""
-    if figure.legends and not figure.legends[0].get_title().get_text():
-        figure.legends[0].set_title(wrapped(text, figure.get_figwidth() - 0.3), {"size": 9})
+    if above := [legend for legend in figure.legends if legend.get_gid() == "upper"]:
+        lines = wrapped(text, figure.get_figwidth() - 0.3), above[0].get_title().get_text()
+        above[0].set_title("\n".join(filter(None, lines)))
+        above[0].get_title().set_multialignment("center")
     else:
         figure.suptitle(text)
     grow(figure, 0.2)
@@ -133,6 +135,7 @@ def legend(
     look: Any = {"loc": f"outside {place}", "handlelength": 1.6, "columnspacing": 1.2} | options
     # Matplotlib may drop a label that starts with "_", but not one that is set afterwards.
     drawn = figure.legend(list(keys.values()), ["key"] * len(keys), ncols=columns, **look)
+    drawn.set_gid(place.split()[0])
     for text, label in zip(drawn.get_texts(), labels, strict=True):
         text.set_text(label)
 
