@@ -25,7 +25,7 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(wheel, tmp_path)
+    monkeypatch.chdir(tmp_path)
 
 
 def blocks(page, language):
@@ -66,7 +66,7 @@ def test_examples_run(page, monkeypatch):
     run_python(page, monkeypatch)
 
 
-def test_the_tutorial_runs_and_prints_what_it_and_the_readme_show(monkeypatch, capfd):
+def test_the_tutorial_runs_and_prints_what_it_and_the_readme_show(wheel, monkeypatch, capfd):
     monkeypatch.setattr(download, "fetch", lambda _, target, __: shutil.copy(wheel, target))
     for line in filter(None, "".join(blocks(TUTORIAL, "sh")).replace("\\\n", "").splitlines()):
         program, *arguments = shlex.split(line)
