@@ -144,5 +144,8 @@ def _map_text(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame
 
     table = table.copy(deep=False)
     for name in table.select_dtypes(include=["object", "string", "category"]):
-        table[name] = table[name].map(cell)
+        # Names repeat down a long table, and most need no change.
+        column = table[name]
+        if column.dtype != "str" or any(cell(x) != x for x in column.dropna().unique()):
+            table[name] = column.map(cell)
     return table.rename(columns=cell)
