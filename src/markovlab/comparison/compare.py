@@ -140,7 +140,7 @@ def run_test(
     calibration: str,
     draws: int,
     seed: int,
-    earlier: Mapping[int, FitResult] | None = None,
+    earlier: Mapping[int, HMMFit] | None = None,
 ) -> Comparison:
     """Fit freely, fit under the hypothesis, take twice the difference, calibrate."""
     samples, hypothesis, searches = fit_for(models, samples, equal, names, seed, earlier)

@@ -24,9 +24,10 @@ from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.optimiser import Optimum
 from markovlab.core.progress import map_batches
 from markovlab.core.random import stream
+from markovlab.hmm.result import HMMFit
 from markovlab.inference.mixed.layout import MixedLayout
 from markovlab.inference.mixed.population import Random, fit_population
-from markovlab.inference.result import FitResult, Hierarchical, Model
+from markovlab.inference.result import Hierarchical, Model
 
 THREADED = 2_000  # rows in a sample
 
@@ -37,7 +38,7 @@ def fit_for(
     equal: Equal,
     names: Sequence[str],
     seed: int,
-    earlier: Mapping[int, FitResult] | None = None,
+    earlier: Mapping[int, HMMFit] | None = None,
 ) -> tuple[Samples, Hypothesis, list[Search]]:
     """The free fits that a test of `equal` needs, and what it means for their parameters.
 
@@ -59,9 +60,11 @@ def fit_samples(
     names: Sequence[str],
     seed: int,
     insist: bool,
-    earlier: Mapping[int, FitResult],
+    earlier: Mapping[int, HMMFit],
 ) -> tuple[Samples, list[Search]]:
     """Each sample's free fit, and the samples with the likelihood of each one's population."""
+
+    reused: dict[int, HMMFit] = {}
 
     # Every sample gets the same streams, so that their order does not matter.
     def fit(j: int, reference: np.ndarray | None = None) -> tuple[Likelihood, Search]:
@@ -69,6 +72,7 @@ def fit_samples(
         if j in earlier and reference is None:
             found = carried(earlier[j], likelihood, individuals)
             if found:
+                reused[j] = earlier[j]
                 return found
         with located(f"Sample {names[j]}"):
             pooled = likelihood.fitter.brief.search(individuals, stream(seed, "search"))
@@ -90,8 +94,11 @@ def fit_samples(
         reference = first.setdefault(id(inner), inner.layout.align(beta))
         if inner is not likelihood and (inner.layout.align(beta, reference) != beta).any():
             fits[j] = fit(j, reference)
+            reused.pop(j, None)
     likelihoods, searches = zip(*fits, strict=True)
-    return replace(samples, likelihoods=likelihoods, random=random[0]), list(searches)
+    return replace(samples, likelihoods=likelihoods, random=random[0], earlier=reused), list(
+        searches
+    )
 
 
 def observe(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from markovlab.core.errors import InputError
 from markovlab.core.interfaces import Likelihood, Search
 from markovlab.core.optimiser import Optimum, maximise
 from markovlab.core.random import generator
+from markovlab.hmm.result import HMMFit
 from markovlab.inference.mixed.likelihood import maximise_in_laps
 from markovlab.inference.mixed.population import Random
 from markovlab.inference.result import Hierarchical, Model
@@ -47,6 +48,7 @@ class Samples:
     likelihoods: tuple[Likelihood, ...]  # the same object wherever the model is the same
     indices: tuple[np.ndarray, ...]  # (batch, individuals of the sample)
     random: Random = None  # what was allowed to vary, once the samples of one model are fitted
+    earlier: Mapping[int, HMMFit] = field(default_factory=dict)  # by sample: a fit that was reused
 
     @classmethod
     def bind(cls, models: Sequence[Model], parts: Sequence[Data], batch: int = 1) -> Samples:

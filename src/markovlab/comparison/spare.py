@@ -32,11 +32,15 @@ SPARE_STATES = Note(
 
 def has_spare_states(samples: Samples, logliks: Sequence[float]) -> bool:
     """Whether one state less has a lower BIC in some sample, given those of their free fits."""
-    for likelihood, indices, loglik in zip(
-        samples.likelihoods, samples.indices, logliks, strict=True
-    ):
-        inner, individuals = likelihood.conditional, indices[0]
-        if isinstance(inner, HMMLikelihood) and inner.layout.states > 1:
+    if any(fit.spare_state for fit in samples.earlier.values()):
+        return True
+    for j, (likelihood, loglik) in enumerate(zip(samples.likelihoods, logliks, strict=True)):
+        inner, individuals = likelihood.conditional, samples.indices[j][0]
+        if (
+            isinstance(inner, HMMLikelihood)
+            and inner.layout.states > 1
+            and j not in samples.earlier
+        ):
             own = bic(loglik, likelihood.layout.size, int(likelihood.count(individuals)))
             if fewer_states_suffice(inner.spec, inner.data.take(individuals), own):
                 return True

@@ -71,13 +71,12 @@ def fewer_states_suffice(spec: HMMSpec, data: Data, own_bic: float) -> bool:
     return bic(search.loglik, fitted.layout.size, count) < own_bic
 
 
-def on_fewer_states(spec: HMMSpec, data: Data, own_bic: float) -> Iterator[Note]:
-    if fewer_states_suffice(spec, data, own_bic):
-        yield Note(
-            "fewer_states",
-            f"A model with {spec.states - 1} state(s) has a lower BIC, so the data may not "
-            f"hold {spec.states}: some may coincide or be empty but for chance.",
-        )
+def on_fewer_states(spec: HMMSpec) -> Note:
+    return Note(
+        "fewer_states",
+        f"A model with {spec.states - 1} state(s) has a lower BIC, so the data may not "
+        f"hold {spec.states}: some may coincide or be empty but for chance.",
+    )
 
 
 def on_misfit(decoder: Decoder) -> Iterator[Note]:

@@ -19,6 +19,7 @@ from markovlab.hmm.labelling import coinciding, ranking
 from markovlab.hmm.law import HMMLaw
 from markovlab.hmm.likelihood import HMMLikelihood
 from markovlab.hmm.notes import (
+    fewer_states_suffice,
     on_fewer_states,
     on_information,
     on_long_stays,
@@ -200,11 +201,24 @@ class HMMFit(FitResult[Likelihood]):
         return pd.DataFrame(matrix, names, names)
 
     @cached_property
+    def spare_state(self) -> bool:
+        """Whether the model with one state less has a lower BIC.
+
+        Examples
+        --------
+        >>> import markovlab as ml
+        >>> ml.HMM(2, ml.Poisson()).fit([0, 1, 0, 2, 1, 2, 19, 22, 18, 21] * 10).spare_state
+        False
+        """
+        return self.model.states > 1 and fewer_states_suffice(self.model, self.data, self.bic)
+
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
         states, decoder = list[Note](), self.decoder()
         if self.model.states > 1:
             states += on_states(decoder, coinciding(self._inner.layout.emissions, self._typical))
-            states = states or list(on_fewer_states(self.model, self.data, self.bic))
+            if not states and self.spare_state:
+                states.append(on_fewer_states(self.model))
         errors = on_information(self.likelihood, self.theta, self.individuals)
         return (
             *on_search(self.search),
