@@ -1,6 +1,7 @@
 """`markovlab init` and `markovlab run`: the packaged workflow, in a folder of the user's."""
 
 import os
+import os
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
@@ -82,9 +83,11 @@ def run(folder: Path, arguments: Sequence[str] = ()) -> int:
         own.insert(0, "--forceall")
     # -P, or a script of the user's in that folder could take the place of a module.
     command = [sys.executable, "-P", "-m", "markovlab.pipeline.engine", *own, *arguments]
+    # Otherwise Windows would write the answer to a file or a pipe in its code page.
+    alike = {"PYTHONIOENCODING": f"{sys.stdout.encoding or 'utf-8'}:backslashreplace"}
     with (
         progress.told_to(lambda _: None),  # the run has its own display
-        subprocess.Popen(command, cwd=folder) as snakemake,
+        subprocess.Popen(command, cwd=folder, env=os.environ | alike) as snakemake,
     ):
         try:
             return snakemake.wait()

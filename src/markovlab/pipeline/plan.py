@@ -15,6 +15,7 @@ WIDTH = 100
 JOBS = {
     "compile": ("compiling the models", 4),
     "download": ("downloading the larvae's tracks", 2),
+    "archive": ("writing the archive", 1),
     "study_prepare": ("reading the data", 1),
     "study_model": ("fitting and testing {model}", 12),
     "study_design": ("testing the design under {model}", 4),
