@@ -1,7 +1,6 @@
 """`markovlab init` and `markovlab run`: the packaged workflow, in a folder of the user's."""
 
 import os
-import os
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
