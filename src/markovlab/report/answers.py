@@ -125,7 +125,7 @@ def of_terms(model: ModelResults) -> Iterator[str]:
 
 
 def sizes_of_effects(model: ModelResults) -> list[str]:
-    """A sentence for each clear contrast of a term that matters: averages, then the clearest."""
+    """A sentence for each clear contrast of a term that matters. Averages lead."""
     if model.effects.empty:
         return []
     found = model.terms.loc[model.terms["pvalue"] <= model.alpha, ["hypothesis", "term"]]
@@ -136,12 +136,17 @@ def sizes_of_effects(model: ModelResults) -> list[str]:
     if model.unlike:  # only what names no state
         rows = rows[(meanings["state"].astype("str") == "-1").to_numpy()]
     said = []
-    for row in rows.sort_values(["later", "pvalue"]).itertuples():
+    rows = rows.sort_values(["later", "pvalue"])
+    # The first finding of each term comes before a second of any.
+    for row in rows.iloc[rows.groupby("term").cumcount().argsort(kind="stable")].itertuples():
         label, ends = model.labels[row.parameter], np.array([row.estimate, row.lower, row.upper])
         change, unit = " changes by", f" {label.unit}".rstrip() * (row.scale == "natural")
         if row.scale in MULTIPLIED:
             ends, change = np.exp(ends), f"{MULTIPLIED[row.scale]} is multiplied by"
         size, lower, upper = map(number, ends)
+        if row.scale == "log" and ends[0] < 2:
+            size, lower, upper = (f"{x - 1:+.0%}".replace("-", "−") for x in ends)
+            change = " changes by"
         said.append(
             f"For {row.term} ({row.contrast}), {lowered(label.words)}{change} {size}{unit} "
             f"({percent(model.level)} interval {lower} to {upper}; adjusted "
