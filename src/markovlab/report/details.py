@@ -3,6 +3,7 @@
 import pandas as pd
 
 from markovlab.report import page
+from markovlab.report.limits import OF_THE_METHOD
 from markovlab.report.lines import interval
 from markovlab.report.results import ModelResults
 from markovlab.report.wording import joined, number, sources
@@ -60,6 +61,8 @@ def tests(model: ModelResults) -> None:
     )
     if rows["method"].notna().any():
         page.say(f"The p-values come from {', or from '.join(sources(rows))}.")
+    notes = (text for own in rows["cautions"] for code, text in own if code in OF_THE_METHOD)
+    page.bullets(dict.fromkeys(notes))
     if len(rows := model.equivalence):
         table = rows[["hypothesis"]].assign(difference=rows["b"] + " less " + rows["a"])
         table = table.assign(quantity=_named(model, rows), estimate=rows["difference"])

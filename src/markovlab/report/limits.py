@@ -49,7 +49,8 @@ OF_FITS = {
 }
 # Notes on a test that concern the likelihood ratio, and so only a p-value that comes from it.
 OF_THE_RATIO = ("boundary", "no_ratio", "label_switching", "not_converged")
-SAID_ELSEWHERE = (UNLIKE, "few_individuals", "misfit", "unit")
+OF_THE_METHOD = ("followed", "shuffled")  # these limit nothing, and stand with the table of tests
+SAID_ELSEWHERE = (UNLIKE, "few_individuals", "misfit", "unit", *OF_THE_METHOD)
 
 
 class Limit(NamedTuple):
