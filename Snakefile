@@ -2,9 +2,9 @@
 
 from markovlab.pipeline import lifecycle
 from markovlab.pipeline.config import read_config
-from markovlab.pipeline.session import Session
+from markovlab.pipeline.supervisor import Supervisor
 
-SESSION = Session(workflow)
+SUPERVISOR = Supervisor(workflow)
 config = read_config(overrides=config)
 
 # What the default target builds. Each stage adds to it.
@@ -34,16 +34,16 @@ rule all:
         DEFAULT,
 
 
-SESSION.accept(config)
+SUPERVISOR.accept(config)
 
 
 onstart:
-    SESSION.start()
+    SUPERVISOR.start()
 
 
 onsuccess:
-    SESSION.end(succeeded=True)
+    SUPERVISOR.end(succeeded=True)
 
 
 onerror:
-    SESSION.end(succeeded=False)
+    SUPERVISOR.end(succeeded=False)

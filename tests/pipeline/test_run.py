@@ -12,9 +12,9 @@ import pytest
 
 SNAKEFILE = """
 from markovlab.pipeline.rules import execute
-from markovlab.pipeline.session import Session
+from markovlab.pipeline.supervisor import Supervisor
 
-SESSION = Session(workflow)
+SUPERVISOR = Supervisor(workflow)
 configfile: "config.yaml"
 MODELS = config["models"]
 wildcard_constraints: model="|".join(MODELS)
@@ -40,10 +40,10 @@ rule other:
     params: step="toy:fit", settings='{"how": "well"}'
     run: execute(params, input, output, log, threads)
 
-SESSION.accept(config)
-onstart: SESSION.start()
-onsuccess: SESSION.end(succeeded=True)
-onerror: SESSION.end(succeeded=False)
+SUPERVISOR.accept(config)
+onstart: SUPERVISOR.start()
+onsuccess: SUPERVISOR.end(succeeded=True)
+onerror: SUPERVISOR.end(succeeded=False)
 """
 STEPS = """
 import os, time

@@ -100,11 +100,14 @@ def _findings(model: ModelResults, pair: Any) -> list[tuple[str, str]]:
 def _bounds(model: ModelResults, pair: Any) -> list[str]:
     """A large p-value does not show that groups are alike. An interval says how alike they are."""
     rows = model.sizes_by_pair[pair.a, pair.b]
-    return [
-        f"The {lowered(model.labels[row.parameter].words)} of {model.group_name(pair.b)} may be "
-        f"anything from {span(row, model.labels[row.parameter])} ({percent(model.level)} interval)."
-        for row in rows[rows["parameter"].isin(model.key_quantities(1))].itertuples()
-    ]
+    for row in rows[rows["parameter"].isin(model.key_quantities(1))].itertuples():
+        label, clear = model.labels[row.parameter], row.lower > 0 or row.upper < 0
+        return [
+            f"The {lowered(label.words)} of {model.group_name(pair.b)} may be anything from "
+            f"{span(row, label)} ({percent(model.level)} interval"
+            f"{', which does not allow for the other quantities that were tested' * clear})."
+        ]
+    return []
 
 
 def _range(model: ModelResults) -> list[str]:

@@ -36,7 +36,7 @@ WARNING_TEXT = (
 COSTS = LOGS / "cpu_time.csv"
 
 
-class Session:
+class Supervisor:
     """Made at the top of the Snakefile. It does nothing in a dry run or in a cluster's job."""
 
     def __init__(self, workflow: Any) -> None:
