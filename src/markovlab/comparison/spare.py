@@ -24,9 +24,9 @@ from markovlab.inference.selection import bic
 
 SPARE_STATES = Note(
     "spare_states",
-    "The data may hold fewer states than the model. The test allows for that, but the estimates of "
-    "single states can differ by chance far more than their intervals say. Use fewer states to see "
-    "what differs.",
+    'The data may hold fewer states than the model. A test of "all" allows for that. A narrower '
+    "test does so only in part, and the estimates of single states can differ by chance far more "
+    "than their intervals say. Use fewer states to see what differs.",
 )
 
 

@@ -69,4 +69,5 @@ def screen(names: Sequence[str], changes: pd.DataFrame, labels: Mapping[str, str
             label.set_color(style.ACCENT if place in hits else "black")
     keys = {text: Line2D([], [], marker="o", color=colour) for text, colour in KINDS.items()}
     style.legend(figure, keys=keys)
+    style.grow(figure, 0.35)  # for labels of three lines under a few rows
     return figure

@@ -32,8 +32,8 @@ OF_FITS = {
     ),
     "fewer_states": (
         "Fewer states would do",
-        "One state less describes {} as well. The tests allow for that, but the estimates of "
-        "single states can differ by chance far more than their intervals say.",
+        "One state less describes {} as well. The overall test allows for that, but the "
+        "estimates of single states can differ by chance far more than their intervals say.",
         FEWER,
     ),
     "not_identified": (
